@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from stability.auditing.results import load
     from stability.models.loss import dct_loss
     from stability.models.mlp import DropoutMLPClassifier
+    from stability.models.stable import StableClassifier
 
 __all__ = [
     "DropoutMLPClassifier",
+    "StableClassifier",
     "audit",
     "audit_predictions",
     "dct_loss",
@@ -29,6 +31,7 @@ __all__ = [
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
     "DropoutMLPClassifier": "stability.models.mlp",
+    "StableClassifier": "stability.models.stable",
     "audit": "stability.auditing.audit",
     "audit_predictions": "stability.auditing.given",
     "dct_loss": "stability.models.loss",

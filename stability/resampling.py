@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import train_test_split
 
 TEST_SHARE, VALIDATION_SHARE = 0.3, 0.2
@@ -28,12 +29,15 @@ def spawn_seeds(count: int, *entropy: int) -> list[int]:
 
 
 def parts_of(thing: Any) -> Iterator[Any]:
-    """Yield the estimators and splitters in a model, those in a search's grid included."""
+    """Yield the estimators and splitters that a refit makes anew, a search's grid included."""
+    if isinstance(thing, FrozenEstimator):
+        return
     if isinstance(thing, dict | list | tuple):
         for item in thing.values() if isinstance(thing, dict) else thing:
             yield from parts_of(item)
     elif hasattr(thing, "get_params") and not isinstance(thing, type):
-        yield from parts_of(thing.get_params(deep=False))
+        fixed = getattr(thing, "_never_refitted", ())
+        yield from parts_of([v for k, v in thing.get_params(deep=False).items() if k not in fixed])
         yield thing
     elif hasattr(thing, "get_n_splits"):
         yield thing

@@ -7,11 +7,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stability.models.training import Recipe, Rows, check_count, check_number, check_passes
+from stability.models.training import (
+    Recipe,
+    Rows,
+    as_seed,
+    check_count,
+    check_number,
+    check_passes,
+    needs_no_checks,
+)
 
 ENGINES = {"fused": "stability.models.fused", "torch": "stability.models.twin"}
 
@@ -135,7 +142,7 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         FloatingPointError
             If training diverges.
         """
-        recipe, seed = self._recipe(), _as_seed(self.random_state)
+        recipe, seed = self._recipe(), as_seed(self.random_state)
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
         if X_val is not None and recipe.patience is None:
@@ -168,7 +175,7 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         """Return each class's probability, as rows × classes, with dropout off."""
         check_is_fitted(self, "coefs_")
         values: Any = X
-        if not self._needs_no_checks(X):
+        if not needs_no_checks(self, X):
             values = validate_data(self, X, dtype=np.float64, reset=False)
         for weights, biases in zip(self.coefs_[:2], self.intercepts_[:2], strict=True):
             values = values @ weights
@@ -182,17 +189,6 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         """Return the most probable label for each row."""
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
-
-    def _needs_no_checks(self, X: Any) -> bool:
-        # scikit-learn's validation takes longer than a prediction on a few hundred rows.
-        return (
-            type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
-            and not hasattr(self, "feature_names_in_")
-            and bool(np.isfinite(X).all())
-        )
 
     def _checked_rows(self, X: Any, y: Any, *, reset: bool) -> Rows:
         X, y = validate_data(self, X, y, dtype=np.float32, order="C", reset=reset)
@@ -223,14 +219,6 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
                 f"must be below 1; got {self.learning_rate!r} * {self.weight_decay!r}."
             )
         return recipe
-
-
-def _as_seed(random_state: int | np.random.RandomState | None) -> int:
-    if isinstance(random_state, int | np.integer):
-        if not 0 <= random_state < 2**32:
-            raise ValueError(f"random_state must be in [0, 2**32); got {random_state}.")
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def _hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:

@@ -1,10 +1,11 @@
-"""What the two engines share: their checked settings, their result, and when to stop."""
+"""What the estimators and engines share: checks on their inputs, and when to stop."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 #: Features as float32 and labels as class indices.
 Rows = tuple[np.ndarray, np.ndarray]
@@ -89,3 +90,24 @@ def check_passes(n_passes: object, weight: object, weight_name: str) -> tuple[in
             "compares passes with each other; got n_passes=1."
         )
     return count, number
+
+
+def as_seed(random_state: int | np.random.RandomState | None) -> int:
+    """Return one integer, whatever form ``random_state`` took."""
+    if isinstance(random_state, int | np.integer):
+        if not 0 <= random_state < 2**32:
+            raise ValueError(f"random_state must be in [0, 2**32); got {random_state}.")
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def needs_no_checks(model: Any, X: Any) -> bool:
+    """Say if rows can skip scikit-learn's validation, which takes longer than most predictions."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (model.n_features_in_,)
+        and len(X) > 0
+        and not hasattr(model, "feature_names_in_")
+        and bool(np.isfinite(X).all())
+    )

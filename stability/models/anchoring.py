@@ -1,0 +1,95 @@
+"""Rung 5 of the ladder: pull a new model toward a deployed one, by distillation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from stability.models.panel import Model, softmax
+
+N_SYNTHETIC, SWAPPED_SHARE = 4000, 0.2
+#: Directions of the features with less variance than this are barely moved.
+MIN_VARIANCE = 1e-6
+#: The price of a change in the logits' mean square. It keeps the optimum finite.
+PENALTY = 1e-4
+MAX_STEPS = 60
+
+
+def transfer_rows(X: Any, rng: np.random.Generator) -> Any:
+    """Return the rows, then copies of them with some cells taken from another row.
+
+    A deployed model may have memorised its training rows, so they alone say little about it.
+    Cells are copied whole, which keeps the columns' types.
+    """
+    n_rows, n_columns = X.shape
+    first = np.resize(rng.permutation(n_rows), N_SYNTHETIC)
+    second = rng.integers(n_rows, size=N_SYNTHETIC)
+    mixed = np.where(rng.random((n_columns, N_SYNTHETIC)) < SWAPPED_SHARE, second, first)
+    sources = np.hstack([np.tile(np.arange(n_rows), (n_columns, 1)), mixed])
+    if not isinstance(X, pd.DataFrame):
+        return np.take_along_axis(X, sources.T, axis=0)
+    cells = [X.iloc[rows, k].reset_index(drop=True) for k, rows in enumerate(sources)]
+    return pd.concat(cells, axis=1).set_axis(X.columns, axis=1)
+
+
+def opinions(anchor: Any, rows: Any, classes: np.ndarray) -> np.ndarray:
+    """Return the anchor's probabilities, as rows × classes, leaving out any other class.
+
+    Its labels stand in if it has no probabilities, or if they are not what decides its labels.
+    """
+    try:
+        labels = np.asarray(getattr(anchor, "predict", anchor)(rows))
+        has_both = hasattr(anchor, "predict_proba") and hasattr(anchor, "classes_")
+        probabilities = np.asarray(anchor.predict_proba(rows)) if has_both else None
+    except Exception as error:
+        raise ValueError(
+            "The anchor must be fitted, and take rows like those of X. It raised "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    if labels.shape not in ((len(rows),), (len(rows), 1)):
+        raise ValueError(f"The anchor must give one label per row; got shape {labels.shape}.")
+
+    def matches(values: Any) -> np.ndarray:
+        return np.asarray(values, dtype=object).reshape(-1, 1) == classes.astype(object)
+
+    votes = matches(labels)
+    if votes.any(axis=1).mean() < 0.5:
+        raise ValueError(
+            f"Most of the anchor's labels, such as {labels[~votes.any(axis=1)].item(0)!r}, are not "
+            f"classes of y, {classes.tolist()}."
+        )
+    if probabilities is not None:
+        likeliest = np.asarray(anchor.classes_)[probabilities.argmax(axis=1)]
+        if np.isfinite(probabilities).all() and (likeliest == labels.ravel()).all():
+            return probabilities @ matches(anchor.classes_)
+    return votes.astype(float)
+
+
+def distil(model: Model, X: np.ndarray, anchor: np.ndarray, weight: float) -> Model:
+    """Move a model's last layer to fit a mixture of its own probabilities and the anchor's."""
+    features, start = model.features(X), model.logits(X)
+    # What the anchor gives to classes that are gone falls back to the model.
+    targets = weight * anchor + (1 - weight * anchor.sum(axis=1, keepdims=True)) * softmax(start)
+    centre = features.mean(axis=0)
+    features -= centre
+    variances, axes = np.linalg.eigh(features.T @ features / len(X))
+    whiten = axes / np.sqrt(variances.clip(0) + MIN_VARIANCE)
+    design = np.column_stack([features @ whiten, np.ones(len(X))])
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        change = flat.reshape(targets.shape[1], -1)
+        log_p = log_softmax(start.T + change @ design.T, axis=0)
+        loss = -(targets.T * log_p).sum() / len(X) + PENALTY * (flat @ flat) / 2
+        return loss, ((np.exp(log_p) - targets.T) @ design / len(X) + PENALTY * change).ravel()
+
+    unmoved = np.zeros(targets.shape[1] * design.shape[1])
+    found = minimize(
+        objective, unmoved, jac=True, method="L-BFGS-B", options={"maxiter": MAX_STEPS}
+    )
+    change = found.x.reshape(targets.shape[1], -1).T
+    coef = whiten @ change[:-1]
+    return model._replace(
+        coef=model.coef + coef, intercept=model.intercept + change[-1] - centre @ coef
+    )

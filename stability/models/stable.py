@@ -1,0 +1,183 @@
+"""The book's recipe for small tables, as a scikit-learn classifier."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import Tags, check_array, check_X_y
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from stability.models import anchoring, panel
+from stability.models.training import as_seed, needs_no_checks
+
+MAX_CATEGORIES = 30
+
+
+class StableClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier for small tables whose predictions change little on retraining.
+
+    It bounds and weighs the columns, fits 18 shrunken discriminants, linear and kernel, and
+    averages them by their leave-one-out scores. The average is one model, linear in the columns
+    and in 256 features at most. There is nothing to tune, and no need to scale the columns.
+
+    It was designed and tested on 100 to 1,000 training rows. With many more, a more flexible
+    model may be much more accurate: `compare` will tell.
+
+    Parameters
+    ----------
+    anchor : fitted classifier or callable, optional
+        A deployed model to stay close to: anything with ``predict``, or a function from rows to
+        labels. It is called during `fit` only, on rows like those of ``X``, and is never refitted
+        or changed, even by ``clone``. After fitting, ``set_params(anchor=None)`` keeps it out of
+        a saved model.
+    anchor_weight : float, default=0.5
+        From 0, which ignores the anchor, to 1, which copies it as well as a smooth model can.
+        Anchoring keeps the anchor's mistakes along with its right answers.
+    random_state : int, RandomState or None, default=None
+        Picks the rows that serve as the kernels' centres, and those shown to the anchor.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of `predict_proba`'s columns.
+    n_features_in_ : int
+        The number of features seen by `fit`.
+    feature_names_in_ : ndarray
+        Their names, if ``X`` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from stability import StableClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> deployed = StableClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> successor = StableClassifier(anchor=deployed, random_state=0).fit(X, y)
+    >>> successor.predict(X[[0, -50]])
+    array([0, 2])
+    """
+
+    _never_refitted = ("anchor",)
+
+    def __init__(
+        self,
+        *,
+        anchor: Any = None,
+        anchor_weight: float = 0.5,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.anchor = anchor
+        self.anchor_weight = anchor_weight
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the model, and then pull it toward any anchor.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Dense features. A missing number counts as its column's median. A DataFrame's text
+            and categorical columns are one-hot encoded, at most 30 values to a column.
+        y : array-like of shape (n_rows,)
+            Labels of any type, from at least two classes.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        self._check_anchor()
+        rng = np.random.default_rng(as_seed(self.random_state))
+        validate_data(self, X, y, skip_check_array=True)
+        self._learn_categories(X)
+        numbers, labels = check_X_y(self._numbers(X), y, ensure_all_finite=False, estimator=self)
+        check_classification_targets(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has one class, {classes.tolist()[0]!r}; at least two are needed.")
+
+        model = panel.fit(numbers, codes, self._recipe(), rng)
+        if self.anchor is not None and self.anchor_weight > 0:
+            rows = anchoring.transfer_rows(X if isinstance(X, pd.DataFrame) else numbers, rng)
+            opinions = anchoring.opinions(self.anchor, rows, classes)
+            model = anchoring.distil(model, self._numbers(rows), opinions, self.anchor_weight)
+        self.classes_, self._model = classes, model
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return each class's probability, as rows × classes."""
+        return panel.softmax(self._logits(X))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the most probable label for each row."""
+        positions = self._logits(X).argmax(axis=1)
+        return self.classes_[positions]
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn's own would replace the anchor with an unfitted copy.
+        parameters = self.get_params(deep=False)
+        return type(self)(**parameters | {"random_state": copy(self.random_state)})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _recipe(self) -> panel.Recipe:
+        return panel.Recipe()
+
+    def _logits(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "classes_")
+        if self._text or not needs_no_checks(self, X):
+            if not self._text and not hasattr(X, "columns"):
+                X = self._numbers(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+            X = self._numbers(X)
+        return self._model.logits(X)
+
+    def _check_anchor(self) -> None:
+        weight: Any = self.anchor_weight
+        if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight <= 1:
+            raise ValueError(f"anchor_weight must be a number from 0 to 1; got {weight!r}.")
+        if self.anchor is not None and not callable(getattr(self.anchor, "predict", self.anchor)):
+            raise TypeError(
+                "anchor must be a fitted model or a function from rows to labels; got "
+                f"{type(self.anchor).__name__}."
+            )
+
+    def _learn_categories(self, X: Any) -> None:
+        self._text: list[int] = []
+        for k, (name, dtype) in enumerate(X.dtypes.items() if isinstance(X, pd.DataFrame) else ()):
+            if dtype.kind in "mM":
+                raise ValueError(f"Column {name!r} holds dates or durations. Make them numbers.")
+            if X.iloc[:, k].infer_objects().dtype.kind == "O":
+                self._text.append(k)
+        self._encoder = OneHotEncoder(
+            max_categories=MAX_CATEGORIES, handle_unknown="ignore", sparse_output=False
+        ).set_output(transform="default")
+        if self._text:
+            self._encoder.fit(_as_text(X.iloc[:, self._text]))
+
+    def _numbers(self, X: Any) -> np.ndarray:
+        if self._text:
+            X = pd.DataFrame(X)
+            flags = self._encoder.transform(_as_text(X.iloc[:, self._text]))
+            rest = X.iloc[:, np.setdiff1d(range(X.shape[1]), self._text)]
+            X = np.hstack([rest.to_numpy(float, na_value=np.nan), flags])
+        return check_array(
+            X, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self, input_name="X"
+        )
+
+
+def _as_text(columns: pd.DataFrame) -> np.ndarray:
+    # A gap turns a column's whole numbers into floats, which must not rename its categories.
+    return (
+        columns.astype("string")
+        .fillna("")
+        .replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        .to_numpy(str)
+    )
