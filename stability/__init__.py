@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stability import metrics
     from stability.auditing.audit import audit
+    from stability.auditing.comparison import compare
     from stability.auditing.diagnosis import diagnose
     from stability.auditing.given import audit_predictions
     from stability.auditing.results import load
@@ -22,6 +23,7 @@ __all__ = [
     "StableClassifier",
     "audit",
     "audit_predictions",
+    "compare",
     "dct_loss",
     "diagnose",
     "load",
@@ -34,6 +36,7 @@ _HOMES = {
     "StableClassifier": "stability.models.stable",
     "audit": "stability.auditing.audit",
     "audit_predictions": "stability.auditing.given",
+    "compare": "stability.auditing.comparison",
     "dct_loss": "stability.models.loss",
     "diagnose": "stability.auditing.diagnosis",
     "load": "stability.auditing.results",

@@ -6,6 +6,7 @@ backend will do, with or without a shared disk.
 
 import os
 import sys
+import time
 import traceback
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -46,12 +47,15 @@ class Task:
     X_test: Any = None
     #: The sorted labels, if there are any that ``y`` lacks.
     classes: np.ndarray | None = None
+    #: Whether to report the ``seconds`` that ``fit`` and ``predict`` took.
+    timed: bool = False
 
     @property
     def outputs(self) -> list[str]:
         """The names of the arrays that each fit yields."""
         has_probabilities = self.keep_probabilities and hasattr(self.estimator, "predict_proba")
-        return ["labels", *(["probabilities"] if has_probabilities else []), *self.probes]
+        optional = ["probabilities"] * has_probabilities + ["seconds"] * self.timed
+        return ["labels", *optional, *self.probes]
 
 
 @dataclass(frozen=True)
@@ -187,11 +191,18 @@ def _fit_and_predict(task: Task, fit: Fit) -> Arrays:
     if fit.validation is not None:
         held_out = {"X_val": features(fit.validation), "y_val": task.y[fit.validation]}
     model = seeded_clone(task.estimator, fit.seed)
-    model.fit(features(fit.train), task.y[fit.train], **held_out)
-
+    X_train = features(fit.train)
     X_test = features(fit.test, task.X if task.X_test is None else task.X_test)
-    labels = _positions(np.ravel(model.predict(X_test)), classes)
+    started = time.perf_counter()
+    model.fit(X_train, task.y[fit.train], **held_out)
+    fitted = time.perf_counter()
+    predicted = model.predict(X_test)
+    seconds = np.diff([started, fitted, time.perf_counter()])
+
+    labels = _positions(np.ravel(predicted), classes)
     arrays = {"labels": labels.astype(np.min_scalar_type(len(classes)))}
+    if task.timed:
+        arrays["seconds"] = seconds
     if "probabilities" in task.outputs:
         probabilities = np.zeros((len(fit.test), len(classes)))
         seen = model.classes_ if hasattr(model, "classes_") else np.unique(task.y[fit.train])

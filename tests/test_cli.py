@@ -11,7 +11,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from stability import audit, runner
-from stability.app import limits, models
+from stability.app import ladder, limits, models
 from stability.app.cli import main
 
 RNG = np.random.default_rng(0)
@@ -30,7 +30,8 @@ BASE = "loans.csv --target defaulted --resamples 4"
 MINE = """
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
@@ -38,6 +39,8 @@ score = make_column_transformer(("passthrough", ["score"]))
 by_name = make_pipeline(score, DecisionTreeClassifier())
 words = make_column_selector(dtype_include=[object, "string"])
 by_type = make_pipeline(make_column_transformer((OneHotEncoder(), words)), DecisionTreeClassifier())
+spaced = Pipeline([("a", score), ("my tree", make_pipeline(DecisionTreeClassifier()))])
+searched = GridSearchCV(by_name, {"decisiontreeclassifier__max_depth": [1, 2]}, cv=2)
 broken = DecisionTreeClassifier(max_depth=-1)
 def stump():
     return DecisionTreeClassifier(max_depth=1)
@@ -111,6 +114,40 @@ def test_diagnose_as_json(run):
     assert total == pytest.approx(found["overall"]["halves"]["value"])
 
 
+def test_compare_climbs_the_ladder_and_prints_code_that_builds_the_winner(run):
+    status, out, _ = run(f"compare {BASE} --model tree --report out.html")
+    assert status == 0 and " wins." in out.splitlines()[0] and "Nothing" not in out
+    for rung in ("min_samples_leaf=10", "5 seeds averaged", "5 bagged", "logistic, C=0.1"):
+        assert f"\n{rung} " in out
+    scope = {}
+    exec(out.split("To build the winner:")[1].split("\n\n")[1], scope)
+    assert scope["model"].fit([[0], [1]], [0, 1]).classes_.tolist() == [0, 1]
+
+
+def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
+    found = as_json(run, f"compare {BASE} --model mine:searched --resamples 2")
+    assert list(found["settings"]["models"]) == [
+        "mine:searched",
+        "logistic, C=0.1",
+        "StableClassifier",
+    ]
+    assert any("Left out '5 bagged'" in warning for warning in found["warnings"])
+    LOANS.drop(columns="defaulted").to_csv("new.csv", index=False)
+    assert "has no labels, and a comparison" in run(f"compare {BASE} --test new.csv")[2]
+
+
+@pytest.mark.parametrize(
+    "name", [*models.BUILT_IN, "mine:by_name", "mine:spaced", "mine:stump", "sklearn.svm:SVC"]
+)
+def test_each_rungs_line_of_python_builds_that_rung(run, monkeypatch, name):
+    monkeypatch.setattr(ladder, "_fault", lambda *_: None)
+    rungs, _ = ladder.build(name, LOANS[["score"]], LOANS["defaulted"])
+    assert len({rung.code for rung in rungs.values()}) == len(rungs) >= 8
+    for rung in rungs.values():
+        exec(rung.code, scope := {})
+        assert repr(scope["model"]) == repr(rung.model.steps[-1][1])
+
+
 def test_positive_picks_the_class(run):
     yes, no = (as_json(run, f"audit {BASE} {flag}")["overall"] for flag in ("", "--positive NO"))
     assert yes["tpr"]["value"] == no["tnr"]["value"] != no["tpr"]["value"]
@@ -154,6 +191,8 @@ def test_exported_rows_lead_back_to_the_file_and_hold_no_formula(run):
         (f"audit {BASE} --resamples 1", "must be from 2"),
         (f"audit {BASE} --resamples 10000", "Too many fits × rows × classes"),
         (f"audit {BASE} --report nowhere/out.html", "cannot be written"),
+        (f"compare {BASE} --tolerance nan", "must be a number of points"),
+        (f"compare {BASE} --by sex", "unrecognized arguments"),
         (f"audit {BASE} --report .", "cannot be written"),
         (f"audit {BASE} --rows ./loans.csv", "would overwrite an input"),
         (f"audit {BASE} --report link.html", "would overwrite an input"),

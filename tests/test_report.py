@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
-from stability import audit_predictions
+from stability import audit_predictions, compare
 from stability.app.cli import main
 
 SCRIPT = "<script>alert(1)</script>"
@@ -27,7 +31,7 @@ def show(browser):
     page.close()
 
 
-@pytest.mark.parametrize("command", ["audit", "diagnose"])
+@pytest.mark.parametrize("command", ["audit", "diagnose", "compare"])
 def test_a_users_text_stays_text_and_the_page_fits_paper(show, tmp_path, command):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
@@ -77,3 +81,15 @@ def test_a_collapsed_model_is_warned_of_at_the_top(show, tmp_path):
     page = show(tmp_path / "out.html")
     assert "1 warning" in page.inner_text(".finding + .warning")
     assert "No test row flipped" in page.inner_text("body")
+
+
+def test_a_comparison_marks_its_winner_and_draws_each_model_where_it_belongs(show, tmp_path):
+    models = {"tree": DecisionTreeClassifier(), SCRIPT: GaussianNB(), "constant": DummyClassifier()}
+    with pytest.warns(UserWarning, match="collapsed"):
+        compare(models, *load_breast_cancer(return_X_y=True)).to_html(tmp_path / "out.html")
+
+    page = show(tmp_path / "out.html")
+    assert SCRIPT in page.inner_text("tr.winner") and "constant" in page.inner_text("tr.collapsed")
+    dots = page.locator(".frontier").first.locator("circle[r='2']").all()
+    (x1, y1), (x2, y2), (x3, y3) = ([float(d.get_attribute(k)) for k in ("cx", "cy")] for d in dots)
+    assert x3 < x1 < x2 and y3 < y2 < y1  # in SVG, y runs downward

@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from stability import audit, audit_predictions, diagnose, load
+from stability import audit, audit_predictions, compare, diagnose, load
 
 DATA = Path(__file__).parent / "data"
 LABELS = [[0, 1, 1], [0, 1, 0], [1, 1, 0]]
@@ -32,6 +33,9 @@ def results():
     return {
         "audit": audit(DecisionTreeClassifier(), X, y, n_resamples=5, **given),
         "diagnosis": diagnose(DecisionTreeClassifier(), X, y, n_resamples=3),
+        "comparison": compare(
+            {"<script>x</script>": DecisionTreeClassifier(), r"$\frac{ to $5": GaussianNB()}, X, y
+        ),
         "bare": audit_predictions(labels=LABELS),
     }
 
@@ -46,7 +50,7 @@ def assert_whole(loaded, result):
             assert found == expected
 
 
-@pytest.mark.parametrize("name", ["audit", "diagnosis", "bare"])
+@pytest.mark.parametrize("name", ["audit", "diagnosis", "comparison", "bare"])
 def test_a_saved_result_comes_back_whole_and_holds_no_pickle(results, name, tmp_path):
     results[name].save(tmp_path / "result")
     assert_whole(load(str(tmp_path / "result")), results[name])

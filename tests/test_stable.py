@@ -210,7 +210,8 @@ def test_refits_leave_an_anchor_or_a_frozen_step_as_it_is(update):
     assert clone(model).anchor is old
     assert seeded_clone(model, 5).random_state == 5
     seeded_clone(make_pipeline(StandardScaler(), FrozenEstimator(old)), 5)
-    audit(model, X, y, n_resamples=2)
+    with pytest.warns(UserWarning, match="StableClassifier holds out"):
+        audit(model, X, y, n_resamples=2)
     assert pickle.dumps(old) == before
 
 

@@ -1,10 +1,11 @@
-"""A value with its standard error, and the three ways in which the study gets one."""
+"""A value with its standard error or its interval, and the ways in which the study gets one."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import bdtr, stdtrit
 
 N_BOOTSTRAP_DRAWS, N_HALF_SAMPLES = 1000, 200
 
@@ -33,6 +34,24 @@ def mean(values: ArrayLike) -> Estimate:
     if len(defined) == 0:
         return Estimate(np.nan, np.nan)
     return Estimate(float(defined.mean()), spread(defined) / len(defined) ** 0.5)
+
+
+def mean_interval(values: ArrayLike) -> tuple[float, float, float]:
+    """Return the mean of independent values, and Student's 95% interval for it."""
+    value, se = mean(values)
+    margin = stdtrit(np.isfinite(values).sum() - 1, 0.975) * se
+    return value, value - margin, value + margin
+
+
+def median_interval(values: ArrayLike) -> tuple[float, float, float]:
+    """Return the median of independent values, and two of them that bound it.
+
+    The interval covers at least 95% of the time whatever their distribution, given six or more.
+    """
+    ordered = np.sort(np.asarray(values, dtype=float))
+    n = len(ordered)
+    outside = max(int((bdtr(np.arange(n), n, 0.5) <= 0.025).sum()) - 1, 0)
+    return float(np.median(ordered)), float(ordered[outside]), float(ordered[-1 - outside])
 
 
 def bootstrap_weights(n_trials: int, n_draws: int = N_BOOTSTRAP_DRAWS) -> np.ndarray:

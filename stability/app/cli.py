@@ -15,6 +15,7 @@ EXAMPLE = Path(__file__).parents[1] / "study" / "data" / "adult_3k.csv"
 COMMANDS = {
     "audit": ("Measure how much a model's predictions flip on retraining, and for whom.", 50),
     "diagnose": ("Find out why they flip, and what more seeds or more data would buy.", 20),
+    "compare": ("Try the ladder's remedies, and recommend one if it clearly wins.", 10),
 }
 
 
@@ -32,6 +33,15 @@ def _between(lowest: int, highest: int) -> Callable[[str], int]:
     return number
 
 
+def _points(text: str) -> float:
+    try:
+        if 0 <= float(text) < 100:
+            return float(text) / 100
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"must be a number of points, from 0 to below 100; got {text}")
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -39,7 +49,7 @@ def _path(text: str) -> Path:
 def _parser() -> _Parser:
     parser = _Parser(
         prog="stability",
-        description="When a classifier is retrained, how many of its predictions flip, and why?",
+        description="How many predictions flip on retraining, why, and what stops it?",
         epilog="Try: stability audit --example --report adult.html",
         allow_abbrev=False,
     )
@@ -60,7 +70,8 @@ def _parser() -> _Parser:
             add("--positive", metavar="LABEL", help="the positive class (default: second of two)")
         add("--groups", metavar="COLUMN", help="rows that share this value stay together")
         add("--drop", **several, help="hide these from the model; --by can still use them")
-        add("--test", type=_path, metavar="FILE", help="test rows (default: a random 30%%)")
+        tested = "each row in its turn" if name == "compare" else "a random 30%%"
+        add("--test", type=_path, metavar="FILE", help=f"test rows (default: {tested})")
         add("--keep", **several, help="use these, though they look like identifiers")
         add("--categories", **several, help="read these as categories, whatever they hold")
         words = several | {"metavar": "TEXT"}
@@ -76,6 +87,9 @@ def _parser() -> _Parser:
         if name == "audit":
             schemes = ["bootstrap", "halves", "seeds", "refresh"]
             add("--resampling", choices=schemes, default="bootstrap", help="default: bootstrap")
+        if name == "compare":
+            loss = "the accuracy that a winner may lose (default: 1)"
+            add("--tolerance", type=_points, default=0.01, metavar="POINTS", help=loss)
         count = _between(2, limits.MAX_RESAMPLES)
         add("--resamples", type=count, default=resamples, metavar="N", help=f"default: {resamples}")
         add(

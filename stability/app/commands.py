@@ -1,4 +1,4 @@
-"""What ``stability audit`` and ``stability diagnose`` do."""
+"""What ``stability audit``, ``diagnose`` and ``compare`` do."""
 
 import os
 import sys
@@ -13,13 +13,15 @@ from typing import Any
 
 import pandas as pd
 
-from stability import audit, diagnose
-from stability.app import limits, models, outputs, table
+from stability import audit, compare, diagnose
+from stability.app import ladder, limits, models, outputs, table
 from stability.auditing import report
 from stability.store import write_atomically
 
 #: A class with so few rows may be a slip of the keyboard, or a row of totals.
 RARE_CLASS = 3
+#: At most. A comparison has up to nine models, and fits each three times.
+FITS_PER_RESAMPLE = {"audit": 1, "diagnose": 18, "compare": 27}
 
 
 def run(options: Namespace, command: str) -> None:
@@ -54,9 +56,9 @@ def _compute(options: Namespace, command: str) -> tuple[Any, table.Table]:
         raise limits.Refusal("--test names the training file. Leave it out to hold rows back.")
     wanted = signature(table.load).parameters
     data = table.load(paths, **{k: v for k, v in vars(options).items() if k in wanted})
-    model, described = models.build(options.model, data.X)
+    model, described = models.for_table(models.choose(options.model).model, data.X, options.model)
     counts = data.y.value_counts()
-    n_fits = options.resamples * (18 if options.command == "diagnose" else 1)
+    n_fits = options.resamples * FITS_PER_RESAMPLE[options.command]
     limits.at_most(
         limits.MAX_PREDICTIONS,
         n_fits * len(data.y) * len(counts),
@@ -72,7 +74,10 @@ def _compute(options: Namespace, command: str) -> tuple[Any, table.Table]:
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = (audit if options.command == "audit" else diagnose)(model, **arguments)
+        if options.command == "compare":
+            result = _climb(options, arguments)
+        else:
+            result = (audit if options.command == "audit" else diagnose)(model, **arguments)
     # A model may say the same thing in every fit.
     said = Counter(str(w.message).strip().split("\n")[0] for w in caught)
     for message in said.keys() - set(result.warnings):
@@ -82,6 +87,19 @@ def _compute(options: Namespace, command: str) -> tuple[Any, table.Table]:
     about |= {"file": options.file.name, "model": options.model, "reading": data.notes}
     cautions = (*result.warnings, *data.warnings, *rare)
     return replace(result, settings=result.settings | about, warnings=cautions), data
+
+
+def _climb(options: Namespace, arguments: dict[str, Any]) -> Any:
+    if "X_test" in arguments and arguments["y_test"] is None:
+        raise limits.Refusal(f"{options.test} has no labels, and a comparison needs accuracy.")
+    rungs, notes = ladder.build(options.model, arguments["X"], arguments["y"])
+    named = {name: rung.model for name, rung in rungs.items()}
+    result = compare(named, tolerance=options.tolerance, **arguments)
+    about: dict[str, Any] = {"models": {name: rung.code for name, rung in rungs.items()}}
+    about |= {"winner": result.winner, "code": None, "code_note": None}
+    if result.winner:
+        about |= {"code": rungs[result.winner].code, "code_note": rungs[result.winner].note}
+    return replace(result, settings=result.settings | about, warnings=(*result.warnings, *notes))
 
 
 def _arguments(options: Namespace, data: table.Table) -> dict[str, Any]:
@@ -131,6 +149,8 @@ def _deliver(options: Namespace, result: Any, data: table.Table) -> None:
     if options.report:
         contents[options.report] = report.render(result, known).encode()
     printed = outputs.as_json(result) if options.json else result._view().in_brief(result.warnings)
+    if result.settings.get("code") and not options.json:
+        printed += "\n\nTo build the winner:\n\n{code}\n\n{code_note}".format(**result.settings)
     for path, content in contents.items():
         write_atomically(path.resolve(), content)
         print(f"Wrote {path}", file=sys.stderr)

@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeClassifier
 
 from stability.app.limits import Refusal, find
-from stability.auditing.problem import require_classifier
+from stability.auditing.problem import describe, require_classifier
 from stability.resampling import parts_of
 
 MAX_CATEGORIES = 30
@@ -40,18 +40,50 @@ BUILT_IN = {
 }
 
 
-def build(name: str, X: pd.DataFrame) -> tuple[Any, str]:
-    """Return a model for a table, and a sentence that describes it."""
-    model = _imported(name) if ":" in name else BUILT_IN[find(name, BUILT_IN, "built-in model")]()
-    described = " ".join(repr(model).split())
+class Choice(NamedTuple):
+    """The model that ``--model`` names, and the Python that gives it."""
+
+    model: Any
+    expression: str
+    imports: tuple[str, ...]
+
+
+def choose(name: str) -> Choice:
+    """Make a built-in model, or import the user's."""
+    if ":" in name:
+        return _imported(name)
+    model = BUILT_IN[find(name, BUILT_IN, "built-in model")]()
+    return Choice(model, describe(model), (import_line(model),))
+
+
+def import_line(model: Any) -> str:
+    """Import the class of one of scikit-learn's models, or of ours, from its public home."""
+    package, *modules = type(model).__module__.split(".")
+    home = f"sklearn.{modules[0]}" if package == "sklearn" else package
+    return f"from {home} import {type(model).__name__}"
+
+
+def encodes_itself(model: Any) -> bool:
+    """Say whether a model wants the columns as they were read."""
     parts = [type(part).__name__ for part in parts_of(model)]
-    if any(part.endswith(("ColumnTransformer", "Encoder", "TableVectorizer")) for part in parts):
+    return any(part.endswith(("ColumnTransformer", "Encoder", "TableVectorizer")) for part in parts)
+
+
+def n_encoded_cells(X: pd.DataFrame) -> int:
+    """Return about how many cells a table has once its categories are one-hot encoded."""
+    text = X.select_dtypes("category")
+    return len(X) * (X.shape[1] + sum(min(n, MAX_CATEGORIES) - 1 for n in text.nunique()))
+
+
+def for_table(model: Any, X: pd.DataFrame, name: str) -> tuple[Any, str]:
+    """Return a model with the encoding that it needs, and a sentence that describes both."""
+    described = describe(model)
+    if encodes_itself(model):
         given = make_pipeline(FunctionTransformer(_as_read_csv_gives), model)
         return given, f"{described}, given the columns as they were read."
 
     is_text = np.array([dtype == "category" for dtype in X.dtypes])
-    width = sum(min(n, MAX_CATEGORIES) for n in X.loc[:, is_text].nunique()) + (~is_text).sum()
-    sparse = name in ("logistic", "tree", "forest") and len(X) * width > MAX_DENSE_CELLS
+    sparse = name in ("logistic", "tree", "forest") and n_encoded_cells(X) > MAX_DENSE_CELLS
     numbers = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     text = OneHotEncoder(
         max_categories=MAX_CATEGORIES, handle_unknown="infrequent_if_exist", sparse_output=sparse
@@ -86,7 +118,7 @@ def _as_array(X: pd.DataFrame) -> np.ndarray:
     return array
 
 
-def _imported(name: str) -> Any:
+def _imported(name: str) -> Choice:
     module, _, attribute = name.partition(":")
     sys.path.insert(0, os.getcwd())
     try:
@@ -98,4 +130,4 @@ def _imported(name: str) -> Any:
             f"--model {name} cannot be loaded. {type(error).__name__}: {error}"
         ) from error
     require_classifier(model)
-    return model
+    return Choice(model, f"{module}.{attribute}" + "()" * is_recipe, (f"import {module}",))

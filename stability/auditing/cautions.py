@@ -4,8 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stability.auditing.rows import Predictions
+from stability.models.stable import StableClassifier
 from stability.resampling import parts_of
 
 #: A model has nearly collapsed if it leaves its favourite class this much less often than y does.
@@ -43,7 +45,7 @@ def _inner_validation(estimator: Any, n_rows: int) -> list[str]:
             stops = n_rows > 10_000
         else:
             stops = settings["early_stopping"]
-        if stops or "cv" in settings:
+        if stops or "cv" in settings or isinstance(part, StableClassifier):
             names.append(type(part).__name__)
     return list(dict.fromkeys(names))
 
@@ -64,6 +66,18 @@ def about_collapse(labels: np.ndarray, classes: np.ndarray, y: np.ndarray | None
     else:
         return []
     return [f"{finding} Its low disagreement is no sign of a good model."]
+
+
+def about_retreat(name: str, scores: pd.DataFrame, majority: Any, true_minority: float) -> str:
+    """Describe a compared model that has collapsed, from its scores."""
+    minority, balanced = scores.loc["minority", "value"], scores.loc["balanced_accuracy"]
+    partly = "partly " * bool(NEAR_COLLAPSE * true_minority <= minority < 1)
+    change = f", a change of {100 * balanced['change']:+z.1f} points" * bool(balanced["change"])
+    return (
+        f"{name!r} has {partly}collapsed toward one class: {minority:.1%} of its predictions are "
+        f"not {majority!r}, against {true_minority:.1%} of the true labels. Its balanced accuracy "
+        f"is {balanced['value']:.1%}{change}."
+    )
 
 
 def about_unmatched(y: np.ndarray, others: np.ndarray, classes: np.ndarray, what: str) -> list[str]:

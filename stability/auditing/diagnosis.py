@@ -9,7 +9,7 @@ import pandas as pd
 
 from stability.analysis.variance import churn_parts, forecast_with_seeds
 from stability.auditing import cautions, inputs, plans
-from stability.auditing.intervals import Moments, interval
+from stability.auditing.intervals import Moments, effective_count, interval
 from stability.auditing.problem import Problem, prepare
 from stability.auditing.results import Diagnosis
 from stability.auditing.tally import summing_matrix
@@ -195,8 +195,7 @@ def _tables(
     else:
         levels = {"averaged_seeds": by_formula(n_seeds), "unlimited_seeds": by_formula(1e9)}
     levels["doubled_data"] = churn * fall
-    sizes = np.unique(problem.test_units, return_counts=True)[1]
-    n_units = sizes.sum() ** 2 / (sizes**2).sum()
+    n_units = effective_count(np.unique(problem.test_units, return_counts=True)[1])
     forecasts = _rates(pd.DataFrame(levels), n_units, n_splits)
     gains = _percentiles(pd.DataFrame({name: churn - level for name, level in levels.items()}))
     forecasts[["gain", "gain_low", "gain_high"]] = gains.to_numpy()

@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from stability import plots
+from stability.auditing import chart
 from stability.auditing.summaries import REMEDIES, axis_end
 
 MAX_GROUPS, MAX_LABEL = 30, 48
 
 
 def draw(result: Any) -> Figure:
-    """Draw an audit or a diagnosis, leaving the user's Matplotlib settings as they were."""
+    """Draw a result, leaving the user's Matplotlib settings as they were."""
+    kinds = {"Audit": _audit, "Diagnosis": _diagnosis, "Comparison": _comparison}
     with plt.rc_context({"text.parse_math": False}):
-        fig = _audit(result) if hasattr(result, "by_row") else _diagnosis(result)
+        fig = kinds[type(result).__name__](result)
         fig.draw_without_rendering()  # ticks are made lazily, and must be made in the theme
     return fig
 
@@ -68,6 +71,35 @@ def _diagnosis(result: Any) -> Figure:
     _dots(remedies, levels, names, [plots.NEUTRALS[1], *[plots.INK] * len(result.forecasts)])
     remedies.set(title="Forecasts, at full size", xlabel="Disagreement (%)")
     remedies.set_xlim(left=0)
+    return fig
+
+
+def _comparison(result: Any) -> Figure:
+    roles = chart.roles(result)
+    fig, axes = plots.figure(1, 2, 3.7 + 0.09 * len(roles), sharey=True)
+    for ax, (title, points, frontier, x_ticks, y_ticks) in zip(
+        axes, chart.panels(result), strict=True
+    ):
+        ax.axhline(0, color=plots.GREY, linewidth=0.8)
+        ax.axvline(0, color=plots.GREY, linewidth=0.8)
+        ax.plot(frontier["x"], frontier["y"], color="#b4bcc3", linewidth=3)
+        for p in points.itertuples():
+            colour = chart.COLOURS[p.role]
+            ax.hlines(p.y, p.x_low, p.x_high, colour, linewidth=0.8, alpha=0.4)
+            ax.vlines(p.x, p.y_low, p.y_high, colour, linewidth=0.8, alpha=0.4)
+            ax.plot([p.x, p.label_x], [p.y, p.label_y], ".-", color=colour, linewidth=0.8)
+            ax.scatter(p.label_x, p.label_y, 150, colour, zorder=3)
+            look = {"color": "white", "fontsize": 8, "ha": "center", "va": "center_baseline"}
+            ax.text(p.label_x, p.label_y, p.number, **look)
+        ax.set(xlim=x_ticks[[0, -1]], ylim=y_ticks[[0, -1]])
+        ax.set_xlabel(f"Change in {title.lower()} (points)")
+    axes[0].set(ylabel="Gain in agreement (points)", title="The frontier, with 95% intervals")
+    labels = [
+        f"{number}  {_short(name)}" + f" ({role})" * (role != "other")
+        for number, (name, role) in enumerate(roles.items(), 1)
+    ]
+    dots = [Line2D([], [], ls="none", marker="o", color=chart.COLOURS[r]) for r in roles.values()]
+    fig.legend(dots, labels, loc="outside lower center", ncols=2)
     return fig
 
 

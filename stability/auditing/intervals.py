@@ -28,6 +28,11 @@ class Moments(NamedTuple):
     highest: np.ndarray
 
 
+def effective_count(sizes: np.ndarray) -> float:
+    """Count units of these sizes. Unequal ones are worth fewer than their number."""
+    return sizes.sum() ** 2 / (sizes**2).sum()
+
+
 def interval(moments: Moments, alpha: float = ALPHA) -> tuple[np.ndarray, np.ndarray]:
     """Return the lower and upper limits. With one unit, they are the metric's whole range."""
     width = moments.highest - moments.lowest

@@ -54,12 +54,23 @@ class Problem:
         probabilities: bool = True,
     ) -> dict[str, Arrays]:
         """Hand some plans to the fit loop, and return their predictions."""
-        shared = {
-            "keep_probabilities": probabilities,
-            "X_test": self.X_test,
-            "classes": self.classes,
-        }
-        tasks = {k: Task(self.estimator, self.X, self.y, v, **shared) for k, v in plans.items()}
+        tasks = {k: self.task(plan, keep_probabilities=probabilities) for k, plan in plans.items()}
+        return self.run(tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
+
+    def task(self, plan: list[Fit], **options: Any) -> Task:
+        """Describe the refits of one plan."""
+        given = {"X_test": self.X_test, "classes": self.classes}
+        return Task(self.estimator, self.X, self.y, plan, **given, **options)
+
+    @staticmethod
+    def run(
+        tasks: dict[str, Task],
+        *,
+        n_jobs: int | None,
+        cache_dir: str | os.PathLike[str] | None,
+        progress: bool,
+    ) -> dict[str, Arrays]:
+        """Run some tasks. If a fit fails, say what became of the others."""
         try:
             return run(tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress).outputs
         except FitError as error:
@@ -80,8 +91,12 @@ def prepare(
     groups_test: Any,
     random_state: Any,
     sensitive_features: Any = None,
+    rotate: bool = False,
 ) -> Problem:
-    """Check everything that can be checked before a fit."""
+    """Check everything that can be checked before a fit.
+
+    With ``rotate`` and no ``X_test``, no row is held out: the caller tests each in its turn.
+    """
     require_classifier(estimator)
     seed, n_rows = inputs.seed_from(random_state), inputs.count_rows(X, "X")
     if y is None:
@@ -95,7 +110,7 @@ def prepare(
     if X_test is None:
         if y_test is not None or groups_test is not None:
             raise ValueError("y_test and groups_test describe X_test, which was not given.")
-        train, test = _hold_out(units, test_size, seed)
+        train, test = (np.arange(n_rows),) * 2 if rotate else _hold_out(units, test_size, seed)
         index, y_test, test_units = index[test], y[test], units[test]
         attributes = attribute_table(sensitive_features)
         attributes = attributes if attributes.empty else attributes.iloc[test]
@@ -129,15 +144,15 @@ def prepare(
         trained_on = inputs.encode(y[train], classes)
         warnings += cautions.about_unmatched(y_test, trained_on, classes, "the training set")
     settings = {
-        "estimator": " ".join(repr(estimator).split()),
+        "estimator": describe(estimator),
         "n_train": len(train),
         "n_test": len(test),
-        "test_size": float(test_size) if X_test is None else None,
+        "test_size": float(test_size) if X_test is None and not rotate else None,
         "grouped": groups is not None,
         "random_state": seed,
     }
     return Problem(
-        _on_one_thread(estimator),
+        on_one_thread(estimator),
         inputs.row_indexable(X),
         y,
         inputs.row_indexable(X_test),
@@ -169,7 +184,12 @@ def require_classifier(estimator: Any) -> None:
         raise ValueError("A FrozenEstimator is never refitted. Pass the estimator inside it.")
 
 
-def _on_one_thread(estimator: Any) -> Any:
+def describe(estimator: Any) -> str:
+    """Return a model's ``repr`` on one line."""
+    return " ".join(repr(estimator).split())
+
+
+def on_one_thread(estimator: Any) -> Any:
     """Copy a model. LightGBM reads an unset ``n_jobs`` as every core, in every worker at once."""
     copy = clone(estimator)
     for part in parts_of(copy):

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from stability.auditing import summaries
+from stability.auditing import chart, recommendation, summaries
 
 N_LEAST_STABLE, MAX_GROUPS, MAX_ROW_COLUMNS = 10, 150, 4
 #: What each metric on the page means.
@@ -33,6 +33,10 @@ METHODS = {
     None: "The predictions of {n_resamples:,} models were supplied, and compared in all pairs.",
     "diagnosis": "The training rows were cut in two {n_resamples:,} times, and each half was "
     "fitted with two seeds. Disjoint eighths were fitted too, to see how size matters.",
+    "comparison": "The training rows were cut into {n_parts} disjoint parts {n_resamples:,} times, "
+    "and every model was fitted to each part. Each test row was labelled by two fits that had not "
+    "seen it. A winner is picked on half of the test rows. On the rest it must clearly lower "
+    "disagreement and raise kappa, and keep accuracy and balanced accuracy within the tolerance.",
 }
 SETTINGS = {
     "estimator": "Model",
@@ -46,6 +50,7 @@ SETTINGS = {
     "n_resamples": "Resamples",
     "bootstrap_fraction": "Sample size ÷ training rows",
     "refresh_share": "Share of rows swapped",
+    "tolerance": "Tolerated loss of accuracy, as a fraction",
     "n_redrawn": "Samples redrawn for having one class",
     "random_state": "Seed",
 }
@@ -63,14 +68,15 @@ def render(result: Any, known: pd.DataFrame | None = None) -> str:
         lstrip_blocks=True,
     )
     environment.filters["points"] = _points
-    settings, view, is_audit = result.settings, result._view(), hasattr(result, "by_row")
-    method = METHODS[settings["resampling"] if is_audit else "diagnosis"].format(**settings)
+    settings, view, kind = result.settings, result._view(), type(result).__name__.lower()
+    method = METHODS[settings["resampling"] if kind == "audit" else kind].format(**settings)
+    others = {"diagnosis": _diagnosis, "comparison": _comparison}
     shown = {
         name: _plain(settings[k]) for k, name in SETTINGS.items() if settings.get(k) is not None
     }
     libraries = ("stability-ladder", "scikit-learn", "numpy", "pandas")
-    return environment.get_template("audit.html" if is_audit else "diagnosis.html").render(
-        _audit(result, known) if is_audit else _diagnosis(result),
+    return environment.get_template(f"{kind}.html").render(
+        _audit(result, known) if kind == "audit" else others[kind](result),
         view=view,
         warnings=result.warnings,
         method=method,
@@ -160,4 +166,15 @@ def _diagnosis(result: Any) -> dict[str, Any]:
             pd.concat([result.overall.loc[["halves"]], result.forecasts]),
             result.overall.loc["disagreement", "high"],
         ),
+    }
+
+
+def _comparison(result: Any) -> dict[str, Any]:
+    return {
+        "scores": result.overall.set_index(["model", "metric"]),
+        "costs": result.costs.set_index(["model", "step"]),
+        "titles": recommendation.TITLES,
+        "roles": chart.roles(result),
+        "panels": chart.panels(result),
+        "colours": chart.COLOURS,
     }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stability.auditing import archive, report, summaries
+from stability.auditing import archive, recommendation, report, summaries
 from stability.store import write_atomically
 
 if TYPE_CHECKING:
@@ -149,7 +149,46 @@ class Diagnosis(_Result):
         return summaries.of_diagnosis(self.overall, self.parts, self.forecasts, self.settings)
 
 
-def load(path: str | os.PathLike[str]) -> Audit | Diagnosis:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison(_Result):
+    """What `compare` returns.
+
+    Rates are fractions. A ``change`` is the model's value minus the baseline's.
+
+    Attributes
+    ----------
+    overall : DataFrame
+        ``model``, ``metric``, ``value``, ``low``, ``high``, ``change``, ``change_low`` and
+        ``change_high``, on all test rows. The metrics are ``disagreement``, ``kappa``,
+        ``accuracy``, ``balanced_accuracy`` and ``minority``, the share of predictions outside the
+        commonest class. ``kappa`` is NaN for a model that predicts one class.
+    confirmation : DataFrame
+        The same for the picked model, indexed by ``metric``, on the rows that it was not picked
+        on. Quote these for a winner. It is empty if no model was picked.
+    costs : DataFrame
+        ``model``, ``step`` (``fit`` or ``predict``), the median ``seconds``, and its ``ratio`` to
+        the baseline's with ``low`` and ``high``. Times vary from run to run.
+    settings : dict
+        What was run. ``picked`` names the model that was put to the test, ``failed`` the test that
+        it failed, and ``collapsed`` lists those ruled out for retreating to the majority class.
+    warnings : tuple of str
+        Anything that changes how the result should be read.
+    """
+
+    overall: pd.DataFrame
+    confirmation: pd.DataFrame
+    costs: pd.DataFrame
+
+    @property
+    def winner(self) -> str | None:
+        """The name of the recommended model, or None if nothing clearly beats the baseline."""
+        return None if self.settings["failed"] else self.settings["picked"]
+
+    def _view(self) -> summaries.View:
+        return recommendation.view(self)
+
+
+def load(path: str | os.PathLike[str]) -> Audit | Diagnosis | Comparison:
     """Read a result that its ``save`` method wrote. No code in the file is run.
 
     Parameters
@@ -159,7 +198,7 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis:
 
     Returns
     -------
-    Audit or Diagnosis
+    Audit, Diagnosis or Comparison
 
     Examples
     --------
@@ -172,7 +211,7 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis:
     True
     """
     about, tables = archive.read(path)
-    kinds: dict[str, Any] = {"Audit": Audit, "Diagnosis": Diagnosis}
+    kinds: dict[str, Any] = {kind.__name__: kind for kind in (Audit, Diagnosis, Comparison)}
     if about["kind"] not in kinds:
         raise ValueError(f"{path} holds a {about['kind']}, which needs a newer stability-ladder.")
     return kinds[about["kind"]](

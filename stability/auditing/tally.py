@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from stability.auditing.intervals import Moments
+from stability.auditing.intervals import Moments, effective_count
 from stability.auditing.rows import Block, Predictions
 from stability.auditing.scores import Scorer, chance_offset
 
@@ -124,7 +124,7 @@ class Tally:
         value, gradient = self.score(totals, offset)
 
         # Metrics are ratios, so the units' contributions already sum to zero.
-        n_units = n_rows**2 / (sizes**2).sum()  # fewer than their count, if they differ in size
+        n_units = effective_count(sizes)
         spare = max(n_units - 1, 1e-3)
         from_units = np.maximum(_dots(gradient, products @ gradient), 0) * n_units / spare
         influence = self.influence[cells].sum(axis=0).T @ gradient

@@ -70,7 +70,7 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     source, folder = TABLES[name], _root() / name
     rows = pd.concat(map(_read, sorted(folder.glob(source.pattern))), ignore_index=True)
     if source.label_file:
-        rows[rows.shape[1]] = _read(folder / source.label_file)[0]
+        rows = pd.concat([rows, _read(folder / source.label_file)], axis=1, ignore_index=True)
     if len(rows) > MAX_ROWS:
         rows = rows.iloc[np.random.default_rng(0).choice(len(rows), MAX_ROWS, replace=False)]
     y = pd.factorize(rows.pop(rows.columns[source.label]), sort=True)[0]

@@ -1,0 +1,203 @@
+"""Paired trials of several models, to find one that flips less at equal accuracy."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stability.analysis.estimate import median_interval
+from stability.auditing import cautions, choice, contrasts, inputs
+from stability.auditing.problem import Problem, describe, on_one_thread, prepare, require_classifier
+from stability.auditing.results import Comparison
+from stability.models.training import check_number
+from stability.resampling import Fit
+
+STEPS = ("fit", "predict")
+
+
+def compare(
+    estimators: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    *,
+    baseline: str | None = None,
+    n_resamples: int = 10,
+    tolerance: float = 0.01,
+    X_test: Any = None,
+    y_test: Any = None,
+    groups: Any = None,
+    groups_test: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    cache_dir: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Find out whether any of some classifiers flips less than a baseline, at equal accuracy.
+
+    Each resample cuts the rows in three, and fits every model to each third. The models of two
+    thirds are then compared on the last, so that every row is tested once. All models get the
+    same rows and seeds.
+
+    One challenger is picked on a random half of the rows. It wins only if, on the other half, it
+    clearly lowers disagreement, clearly raises κ and keeps both accuracies within ``tolerance``.
+    A model that has collapsed toward the majority class never wins.
+
+    Parameters
+    ----------
+    estimators : dict of str to classifier
+        At least two, by name. Each is treated as in `audit`.
+    X, y
+        As in `audit`.
+    baseline : str, optional
+        The model that changes are measured from. By default it is the first.
+    n_resamples : int
+        How many times to cut the rows.
+    tolerance : float
+        The loss of accuracy, and of balanced accuracy, that a winner may show: 0.01 is one point.
+        It applies to the estimates, so read their intervals too.
+    X_test, y_test : optional
+        Your own test rows, with their labels. Models are then fitted to halves of ``X``.
+    groups, groups_test, n_jobs, random_state, cache_dir, progress
+        As in `audit`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from stability import StableClassifier
+    >>> models = {"tree": DecisionTreeClassifier(), "stable": StableClassifier()}
+    >>> compare(models, *load_breast_cancer(return_X_y=True)).winner
+    'stable'
+    """
+    baseline = _checked_baseline(estimators, baseline)
+    n_resamples = inputs.whole_number("n_resamples", n_resamples, 2)
+    tolerance = check_number("tolerance", tolerance, below=1)
+    if X_test is not None and y_test is None:
+        raise ValueError("X_test needs its labels, because models are compared at equal accuracy.")
+    problem = prepare(
+        estimators[baseline],
+        X,
+        y,
+        test_size=None,
+        X_test=X_test,
+        y_test=y_test,
+        groups=groups,
+        groups_test=groups_test,
+        random_state=random_state,
+        rotate=True,
+    )
+    picking = _picking_rows(problem)
+    n_parts = 3 if X_test is None else 2
+    splits = [problem.sampler.disjoint(n_parts, n_parts) for _ in range(n_resamples)]
+    plan = [fit for split in splits for fit in split]
+    models = {name: on_one_thread(model) for name, model in estimators.items()}
+    task = problem.task(plan, keep_probabilities=False, timed=True)
+    tasks = {name: replace(task, estimator=model) for name, model in models.items()}
+    outputs = problem.run(tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
+
+    labels = {name: _paired(found["labels"], splits) for name, found in outputs.items()}
+    truth, majority = problem.y_for_shares, _majority(problem.y_for_shares)
+
+    def score(rows: Any, names: Any) -> tuple[pd.DataFrame, pd.Series]:
+        chosen = {name: labels[name][..., rows] for name in names}
+        table = contrasts.tabulate(
+            chosen, baseline, truth[rows], problem.test_units[rows], majority
+        )
+        return table, choice.collapsed(table, baseline, np.mean(truth[rows] != majority))
+
+    overall, collapsed = score(slice(None), labels)
+    picked = choice.pick(*score(picking, labels), tolerance)
+    confirmation, failed = overall.loc[baseline].iloc[:0], None
+    if picked is not None:
+        table, collapsed_there = score(~picking, [baseline, picked])
+        confirmation = table.loc[picked]
+        failed = choice.failure(
+            confirmation, collapsed[picked] or collapsed_there[picked], tolerance
+        )
+
+    label = problem.classes.tolist()[majority]
+    settings = {k: v for k, v in problem.settings.items() if k != "estimator"} | {
+        "models": {name: describe(model) for name, model in estimators.items()},
+        "baseline": baseline,
+        "picked": picked,
+        "failed": failed,
+        "collapsed": collapsed.index[collapsed].tolist(),
+        "majority": str(label),
+        "tolerance": tolerance,
+        "n_resamples": n_resamples,
+        "n_parts": n_parts,
+        "n_fit_rows": round(np.mean([len(fit.train) for fit in plan])),
+        "n_confirming_rows": int((~picking).sum()),
+        "n_redrawn": problem.sampler.n_redrawn,
+    }
+    retreats = [
+        cautions.about_retreat(name, overall.loc[name], label, np.mean(truth != majority))
+        for name in collapsed.index[collapsed]
+    ]
+    return Comparison(
+        overall=overall.drop(columns="se").reset_index(),
+        confirmation=confirmation.drop(columns="se"),
+        costs=_costs({name: found["seconds"] for name, found in outputs.items()}, baseline),
+        settings=settings,
+        warnings=cautions.announce(problem.warnings + retreats),
+    )
+
+
+def _checked_baseline(estimators: Any, baseline: Any) -> str:
+    if not isinstance(estimators, Mapping):
+        kind = type(estimators).__name__
+        raise TypeError(f"estimators must be a dict from names to classifiers; got {kind}.")
+    if len(estimators) < 2:
+        raise ValueError(f"A comparison needs at least two estimators; got {len(estimators)}.")
+    for name, estimator in estimators.items():
+        if not isinstance(name, str):
+            raise TypeError(f"The estimators' names must be text; got {name!r}.")
+        try:
+            require_classifier(estimator)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"estimators[{name!r}]: {error}") from None
+    if baseline is not None and baseline not in list(estimators):
+        raise ValueError(f"baseline must be one of {list(estimators)}; got {baseline!r}.")
+    return next(iter(estimators)) if baseline is None else baseline
+
+
+def _picking_rows(problem: Problem) -> np.ndarray:
+    n_units = problem.test_units.max() + 1
+    if n_units < 4:
+        raise ValueError(f"A comparison needs at least four test rows or groups; got {n_units}.")
+    order = np.random.default_rng([problem.sampler.seed, 0, 2]).permutation(n_units)
+    return (order < n_units // 2)[problem.test_units]
+
+
+def _majority(y: np.ndarray) -> int:
+    """Return the commonest class. The rows' order breaks a tie, so that spelling cannot."""
+    return int(y[np.bincount(y)[y].argmax()])
+
+
+def _paired(labels: np.ndarray, splits: list[list[Fit]]) -> np.ndarray:
+    """Keep each row's two labels from the fits that did not see it, as splits × 2 × rows."""
+    labels = labels.reshape(len(splits), len(splits[0]), -1)
+    if labels.shape[1] == 2:
+        return labels
+    home = np.empty_like(labels[:, :1], dtype=int)
+    for k, split in enumerate(splits):
+        for part, fit in enumerate(split):
+            home[k, 0, fit.train] = part
+    return np.take_along_axis(labels, (home + np.array([[1], [2]])) % 3, axis=1)
+
+
+def _costs(seconds: dict[str, np.ndarray], baseline: str) -> pd.DataFrame:
+    # Medians, since a process's first fit may also import or compile.
+    rows = [
+        (name, step, np.median(own), *median_interval(own / theirs))
+        for name, times in seconds.items()
+        for step, own, theirs in zip(STEPS, times.T, seconds[baseline].T, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["model", "step", "seconds", "ratio", "low", "high"])

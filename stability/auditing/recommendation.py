@@ -1,0 +1,106 @@
+"""A comparison in words and small tables."""
+
+from typing import Any
+
+import pandas as pd
+
+from stability.auditing.summaries import View
+
+TITLES = {
+    "disagreement": "Disagreement",
+    "kappa": "Kappa",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+}
+FAILURES = {
+    "collapse": "It leans toward the majority class, so its agreement is not earned.",
+    "disagreement": "That fall in disagreement is not clear of zero.",
+    "kappa": "Its agreement beyond chance (kappa) is not clearly higher.",
+    "accuracy": "That loses more accuracy than the {points:g} point(s) allowed.",
+    "balanced_accuracy": "That loses more balanced accuracy than the {points:g} point(s) allowed.",
+}
+
+
+def view(result: Any) -> View:
+    """Describe a comparison."""
+    settings = result.settings
+    units = "units" if settings["grouped"] else "rows"
+    scope = (
+        f"Each fit had {settings['n_fit_rows']:,} of the {settings['n_train']:,} rows. With all of "
+        "them, churn is usually lower and a more flexible model may do better. The 95% intervals "
+        f"cover the sampling of test {units} and of the {settings['n_resamples']:,} splits, and "
+        "are conditional on these training rows. The tables use every test row and make no "
+        "allowance for the number of models, so their best row is flattered; the verdict is not."
+    )
+    return View(_verdict(result), [_changes(result)], scope)
+
+
+def _verdict(result: Any) -> str:
+    settings = result.settings
+    baseline, picked = settings["baseline"], settings["picked"]
+    churn = result.overall.set_index(["model", "metric"]).loc[baseline, "disagreement"]
+    sentences = [
+        f"Fitted to disjoint samples, the baseline, {baseline!r}, disagrees with itself on "
+        f"{churn['value']:.1%} of rows (95% interval {churn['low']:.1%} to {churn['high']:.1%})."
+    ]
+    points = 100 * settings["tolerance"]
+    if picked is None:
+        sentences.insert(0, "Nothing clearly wins.")
+        sentences.append(
+            "On the half of the rows used for picking, no other model was steadier while keeping "
+            f"accuracy and balanced accuracy within {points:g} point(s)."
+        )
+    else:
+        flips, right, balanced = (
+            _change(result.confirmation.loc[name])
+            for name in ("disagreement", "accuracy", "balanced_accuracy")
+        )
+        sentences.insert(0, f"{picked!r} wins." if result.winner else "Nothing clearly wins.")
+        sentences.append(
+            f"{picked!r} was picked on half of the rows. On the other "
+            f"{settings['n_confirming_rows']:,}, it changes disagreement by {flips} points, "
+            f"accuracy by {right} and balanced accuracy by {balanced}."
+        )
+        if settings["failed"]:
+            sentences.append(FAILURES[settings["failed"]].format(points=points))
+    if settings["collapsed"]:
+        names = ", ".join(map(repr, settings["collapsed"]))
+        sentences.append(f"Collapsing toward the majority class rules out {names}.")
+    return " ".join(sentences)
+
+
+def _change(row: pd.Series) -> str:
+    if pd.isna(row["change"]):
+        return "undefined"
+    change, low, high = (100 * row[k] for k in ("change", "change_low", "change_high"))
+    return f"{change:+z.1f} ({low:+z.1f} to {high:+z.1f})"
+
+
+def _changes(result: Any) -> pd.DataFrame:
+    baseline = result.settings["baseline"]
+    scores = result.overall.set_index(["model", "metric"])
+    costs = result.costs.set_index(["model", "step"])["ratio"]
+
+    def cell(model: str, metric: str) -> str:
+        row = scores.loc[model, metric]
+        if pd.isna(row["change"]):
+            return "undefined"
+        if model == baseline:
+            return f"{100 * row['value']:z.1f}"
+        return f"{100 * row['change']:+z.1f} ±{50 * (row['change_high'] - row['change_low']):.1f}"
+
+    shown = {"disagreement": "disagreement", "kappa": "kappa", "accuracy": "accuracy"}
+    shown["balanced_accuracy"] = "balanced acc."
+    rows = {
+        model + " (level)" * (model == baseline): {
+            title: cell(model, metric) for metric, title in shown.items()
+        }
+        | {"fit time": f"{costs[model, 'fit']:.1f}x"}
+        for model in ordered(result)
+    }
+    return pd.DataFrame(rows).T.rename_axis(columns="change, in points")
+
+
+def ordered(result: Any) -> list[str]:
+    """Return the models' names, with the baseline first."""
+    return sorted(result.settings["models"], key=lambda name: name != result.settings["baseline"])

@@ -1,0 +1,232 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import balanced_accuracy_score, cohen_kappa_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from stability import compare, runner
+from stability.analysis.estimate import mean_interval, median_interval
+from stability.auditing import choice, contrasts
+from stability.study import arms, datasets
+
+X, Y = make_classification(600, 6, flip_y=0.2, n_clusters_per_class=1, random_state=0)
+PAIR = {"tree": DecisionTreeClassifier(), "bayes": GaussianNB()}
+
+
+class Rule(ClassifierMixin, BaseEstimator):
+    """Thresholds the first column, after adding noise of its own."""
+
+    def __init__(self, noise=0.0, threshold=0.0, random_state=None):
+        self.noise, self.threshold, self.random_state = noise, threshold, random_state
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        noise = np.random.default_rng(self.random_state).normal(0, self.noise, len(X))
+        return (X[:, 0] + noise > self.threshold).astype(int)
+
+
+class Remembers(ClassifierMixin, BaseEstimator):
+    """Says 1 for a value that it was trained on."""
+
+    def fit(self, X, y):
+        self.seen_ = X[:, 0]
+        return self
+
+    def predict(self, X):
+        return np.isin(X[:, 0], self.seen_).astype(int)
+
+
+def scores(result):
+    return result.overall.set_index(["model", "metric"])
+
+
+def test_values_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 50, p=[0.6, 0.3, 0.1])
+    a, b = np.where(rng.random((2, 50)) < 0.6, y, rng.integers(3, size=(2, 50)))
+    found = {k: v.value for k, v in contrasts.linearise(np.array([[a, b]]), y, 0).items()}
+    assert found == pytest.approx(
+        {
+            "disagreement": np.mean(a != b),
+            "kappa": cohen_kappa_score(a, b),
+            "accuracy": np.mean([a == y, b == y]),
+            "balanced_accuracy": np.mean([balanced_accuracy_score(y, v) for v in (a, b)]),
+            "minority": np.mean([a, b] != np.zeros((2, 50))),
+        }
+    )
+
+
+def test_a_rows_term_is_the_effect_of_leaving_it_out():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 4000, p=[0.6, 0.3, 0.1])
+    labels = np.where(rng.random((3, 2, 4000)) < 0.6, y, rng.integers(2, size=(3, 2, 4000)))
+    whole = contrasts.linearise(labels, y, 0)
+    for row in range(8):
+        without = contrasts.linearise(np.delete(labels, row, -1), np.delete(y, row), 0)
+        for name, (value, terms) in whole.items():
+            effect = 3999 * (value - without[name].value)
+            assert terms[:, row].mean() == pytest.approx(effect, abs=0.01)
+
+
+def test_with_alike_splits_a_change_has_the_paired_t_interval_and_copies_add_nothing():
+    rng = np.random.default_rng(0)
+    y, one, other = rng.integers(2, size=400), *rng.integers(2, size=(2, 1, 2, 400))
+    labels = {"one": one.repeat(3, 0), "other": other.repeat(3, 0)}
+    table = contrasts.tabulate(labels, "one", y, np.arange(400), 0)
+    flips = [(v[0, 0] != v[0, 1]).astype(float) for v in (other, one)]
+    found = table.loc["other", "disagreement"][["change_low", "change_high"]]
+    assert found.tolist() == pytest.approx(stats.ttest_rel(*flips).confidence_interval(), abs=3e-4)
+
+    copied = {name: v.repeat(4, -1) for name, v in labels.items()}
+    grouped = contrasts.tabulate(copied, "one", y.repeat(4), np.arange(400).repeat(4), 0)
+    pd.testing.assert_frame_equal(grouped, table)
+
+
+def test_splits_that_differ_widen_the_interval():
+    labels = np.zeros((4, 2, 1000), int)
+    labels[:2, 0] = 1  # every row flips in two splits, and none in the others
+    table = contrasts.tabulate(
+        {"a": 0 * labels, "b": labels}, "a", labels[0, 0], np.arange(1000), 0
+    )
+    assert table.loc["b", "disagreement"]["se"] == pytest.approx(stats.sem([1, 1, 0, 0]), rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*collapsed")
+@pytest.mark.parametrize("size", [1, 5])
+def test_no_row_is_scored_by_a_model_that_saw_its_unit(size):
+    units = np.arange(120) // size
+    models = {"a": Remembers(), "b": Remembers()}
+    result = compare(models, units[:, None], np.arange(120) % 3 == 0, groups=units)
+    assert scores(result).loc["a", "minority"]["value"] == 0
+    assert (result.settings["n_fit_rows"], result.settings["n_confirming_rows"]) == (40, 60)
+
+
+def test_a_clearly_steadier_model_wins_whatever_the_names_order_or_workers(tmp_path):
+    result = compare(PAIR, X, Y)
+    assert result.winner == "bayes" and result.summary.startswith("'bayes' wins.")
+    assert result.confirmation.loc["disagreement", "change_high"] < 0
+    turned = dict(reversed(PAIR.items()))
+    again = compare(turned, X, np.array(["z", "a"])[Y], baseline="tree", n_jobs=2)
+    pd.testing.assert_frame_equal(scores(again).sort_index(), scores(result).sort_index())
+    assert compare(turned, X, Y).winner is None
+
+
+def test_equal_models_tie_and_their_interval_has_a_width():
+    result = compare({"a": DecisionTreeClassifier(), "b": DecisionTreeClassifier()}, X, Y)
+    assert result.winner is None and result.confirmation.empty
+    assert result.summary.startswith("Nothing clearly wins.")
+    assert (scores(result).loc["b", "change"] == 0).all()
+    assert (scores(result).loc["b", "change_high"] > 0).all()
+
+
+def test_the_winner_is_scored_on_rows_that_it_was_not_picked_on():
+    X = np.random.default_rng(0).normal(size=(400, 1))
+    result = compare({"noisy": Rule(0.5), "clean": Rule()}, X, X[:, 0] > 0)
+    flips = result.confirmation.loc["disagreement", "change"]
+
+    # Rows far from the threshold never flip, so moving the picking rows there hides the gain.
+    picking = np.random.default_rng([0, 0, 2]).permutation(400) < 200
+    far = np.where(picking[:, None], 99 * np.sign(X), X)
+    assert (
+        compare({"noisy": Rule(0.5), "clean": Rule()}, far, X[:, 0] > 0).settings["picked"] is None
+    )
+    near = np.where(picking[:, None], X / 9, X)
+    moved = compare({"noisy": Rule(0.5), "clean": Rule()}, near, X[:, 0] > 0)
+    assert moved.confirmation.loc["disagreement", "change"] == flips < 0
+
+
+def test_a_retreat_to_the_majority_never_wins_even_with_any_loss_allowed():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 1))
+    y = (X[:, 0] + rng.normal(size=3000) > 1.2).astype(int)
+    models = {"noisy": Rule(0.3, 0.9), "shy": Rule(0, 2), "constant": DummyClassifier()}
+    with pytest.warns(UserWarning, match="collapsed toward one class"):
+        result = compare(models, X, y, tolerance=0.9)
+    assert scores(result).loc["shy", "kappa"]["change_low"] > 0  # so kappa alone would pass it
+    assert result.winner is None and result.settings["collapsed"] == ["shy", "constant"]
+    assert "'shy' has partly collapsed" in result.warnings[0]
+
+
+def test_decay_of_30_on_adult_is_reported_as_a_collapse():
+    models = {arm: arms.build(arm) for arm in ("standard", "wd=30")}
+    with pytest.warns(UserWarning, match="'wd=30' has collapsed"):
+        result = compare(models, *datasets.load("Adult (3k)"), n_resamples=3)
+    assert scores(result).loc["wd=30", "disagreement"]["change_high"] < 0
+    assert result.winner is None and "rules out 'wd=30'" in result.summary
+
+
+def test_the_tolerance_decides_on_a_steady_but_worse_model():
+    X = np.random.default_rng(0).normal(size=(2000, 1))
+    models, y = {"noisy": Rule(0.1), "biased": Rule(0, 0.2)}, (X[:, 0] > 0).astype(int)
+    assert [compare(models, X, y, tolerance=t).winner for t in (0.01, 0.1)] == [None, "biased"]
+
+
+@pytest.mark.parametrize("metric", ["disagreement", "kappa", "accuracy", "balanced_accuracy"])
+def test_each_test_can_fail_the_picked_model(metric):
+    table = pd.DataFrame(0.1, list(contrasts.METRICS), ["change", "change_low", "change_high"])
+    table.loc["disagreement"] = -0.1
+    assert choice.failure(table, False, 0.01) is None
+    assert choice.failure(table, True, 0.01) == "collapse"
+    table.loc[metric] *= -1
+    assert choice.failure(table, False, 0.01) == metric
+
+
+def test_own_test_rows_and_resuming(tmp_path, monkeypatch):
+    given = {"X_test": X[400:], "y_test": Y[400:], "cache_dir": tmp_path, "n_resamples": 3}
+    result = compare(PAIR, X[:400], Y[:400], **given)
+    assert (result.settings["n_fit_rows"], result.settings["n_test"]) == (200, 200)
+    monkeypatch.setattr(runner, "_attempt", lambda *_: pytest.fail("a fit was repeated"))
+    assert compare(PAIR, X[:400], Y[:400], **given).costs.equals(result.costs)
+
+
+def test_costs_are_ratios_to_the_baseline(monkeypatch):
+    class Slow(Rule):
+        def fit(self, X, y):
+            clock[0] += 8
+            return self
+
+    def tick():
+        clock[0] += 1
+        return clock[0]
+
+    clock = [0]
+    monkeypatch.setattr(runner, "time", type("Clock", (), {"perf_counter": tick}))
+    costs = compare({"quick": Rule(), "slow": Slow()}, X, Y, n_resamples=2).costs
+    assert costs["ratio"].tolist() == costs["seconds"].tolist() == [1, 1, 9, 1]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"estimators": list(PAIR.values())}, "must be a dict"),
+        ({"estimators": {"a": GaussianNB()}}, "at least two"),
+        ({"estimators": PAIR | {3: GaussianNB()}}, "names must be text"),
+        ({"estimators": PAIR | {"r": LinearRegression()}}, r"\['r'\]: LinearRegression is a regr"),
+        ({"estimators": PAIR | {"k": KNeighborsClassifier(999)}}, "of 'k' failed"),
+        ({"baseline": "forest"}, "baseline must be one of"),
+        ({"tolerance": 1}, "tolerance must be"),
+        ({"X_test": X}, "needs its labels"),
+        ({"groups": np.arange(600) % 3}, "at least four"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
+        compare(**{"estimators": PAIR, "X": X, "y": Y} | change)
+
+
+@given(st.lists(st.floats(-9, 9).map(lambda v: round(v, 3)), min_size=6, max_size=40, unique=True))
+def test_intervals_for_a_mean_and_a_median_are_scipys(values):
+    assert median_interval(values)[1:] == stats.quantile_test(values).confidence_interval()
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert mean_interval(values)[1:] == pytest.approx(expected)
