@@ -47,6 +47,12 @@ class Remembers(ClassifierMixin, BaseEstimator):
         return np.isin(X[:, 0], self.seen_).astype(int)
 
 
+def known(y, n_splits, units=None):
+    """Rows that were labelled by fits to two halves."""
+    parts = np.broadcast_to([[0], [1]], (n_splits, 2, len(y)))
+    return contrasts.Rows(y, np.arange(len(y)) if units is None else units, parts, 0)
+
+
 def scores(result):
     return result.overall.set_index(["model", "metric"])
 
@@ -55,7 +61,7 @@ def test_values_are_scikit_learns():
     rng = np.random.default_rng(0)
     y = rng.choice(3, 50, p=[0.6, 0.3, 0.1])
     a, b = np.where(rng.random((2, 50)) < 0.6, y, rng.integers(3, size=(2, 50)))
-    found = {k: v.value for k, v in contrasts.linearise(np.array([[a, b]]), y, 0).items()}
+    found = {k: v.value for k, v in contrasts.linearise(np.array([[a, b]]), known(y, 1)).items()}
     assert found == pytest.approx(
         {
             "disagreement": np.mean(a != b),
@@ -71,10 +77,10 @@ def test_a_rows_term_is_the_effect_of_leaving_it_out():
     rng = np.random.default_rng(0)
     y = rng.choice(3, 4000, p=[0.6, 0.3, 0.1])
     labels = np.where(rng.random((3, 2, 4000)) < 0.6, y, rng.integers(2, size=(3, 2, 4000)))
-    whole = contrasts.linearise(labels, y, 0)
+    whole = contrasts.linearise(labels, known(y, 3))
     for row in range(8):
-        without = contrasts.linearise(np.delete(labels, row, -1), np.delete(y, row), 0)
-        for name, (value, terms) in whole.items():
+        without = contrasts.linearise(np.delete(labels, row, -1), known(np.delete(y, row), 3))
+        for name, (value, terms, _) in whole.items():
             effect = 3999 * (value - without[name].value)
             assert terms[:, row].mean() == pytest.approx(effect, abs=0.01)
 
@@ -83,23 +89,31 @@ def test_with_alike_splits_a_change_has_the_paired_t_interval_and_copies_add_not
     rng = np.random.default_rng(0)
     y, one, other = rng.integers(2, size=400), *rng.integers(2, size=(2, 1, 2, 400))
     labels = {"one": one.repeat(3, 0), "other": other.repeat(3, 0)}
-    table = contrasts.tabulate(labels, "one", y, np.arange(400), 0)
+    table = contrasts.tabulate(labels, "one", known(y, 3))
     flips = [(v[0, 0] != v[0, 1]).astype(float) for v in (other, one)]
     found = table.loc["other", "disagreement"][["change_low", "change_high"]]
     assert found.tolist() == pytest.approx(stats.ttest_rel(*flips).confidence_interval(), abs=3e-4)
 
     copied = {name: v.repeat(4, -1) for name, v in labels.items()}
-    grouped = contrasts.tabulate(copied, "one", y.repeat(4), np.arange(400).repeat(4), 0)
+    grouped = contrasts.tabulate(copied, "one", known(y.repeat(4), 3, np.arange(400).repeat(4)))
     pd.testing.assert_frame_equal(grouped, table)
+
+
+@pytest.mark.parametrize("n_parts", [2, 3])
+def test_training_luck_is_the_variance_of_a_whole_sets_mean(n_parts):
+    values = np.random.default_rng(0).normal(size=600)
+    shuffled = np.random.default_rng(1).permuted(np.tile(values, (4000, 1)), axis=1)
+    means = shuffled.reshape(4000, n_parts, -1).mean(axis=2) - values.mean()
+    assert contrasts.training_luck(means) == pytest.approx(values.var() / 600, rel=0.1)
+    squares = means**2 * 600
+    assert contrasts.training_luck(squares) < 0.03 * squares.var()
 
 
 def test_splits_that_differ_widen_the_interval():
     labels = np.zeros((4, 2, 1000), int)
     labels[:2, 0] = 1  # every row flips in two splits, and none in the others
-    table = contrasts.tabulate(
-        {"a": 0 * labels, "b": labels}, "a", labels[0, 0], np.arange(1000), 0
-    )
-    assert table.loc["b", "disagreement"]["se"] == pytest.approx(stats.sem([1, 1, 0, 0]), rel=0.01)
+    table = contrasts.tabulate({"a": 0 * labels, "b": labels}, "a", known(labels[0, 0], 4))
+    assert table.loc["b", "disagreement"]["se"] >= stats.sem([1, 1, 0, 0])
 
 
 @pytest.mark.filterwarnings("ignore:.*collapsed")
@@ -150,7 +164,7 @@ def test_a_retreat_to_the_majority_never_wins_even_with_any_loss_allowed():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 1))
     y = (X[:, 0] + rng.normal(size=3000) > 1.2).astype(int)
-    models = {"noisy": Rule(0.3, 0.9), "shy": Rule(0, 2), "constant": DummyClassifier()}
+    models = {"noisy": Rule(0.3, 0.9), "shy": Rule(0, 1.8), "constant": DummyClassifier()}
     with pytest.warns(UserWarning, match="collapsed toward one class"):
         result = compare(models, X, y, tolerance=0.9)
     assert scores(result).loc["shy", "kappa"]["change_low"] > 0  # so kappa alone would pass it

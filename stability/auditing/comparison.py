@@ -54,7 +54,7 @@ def compare(
     baseline : str, optional
         The model that changes are measured from. By default it is the first.
     n_resamples : int
-        How many times to cut the rows.
+        How many times to cut the rows. More can settle a close call.
     tolerance : float
         The loss of accuracy, and of balanced accuracy, that a winner may show: 0.01 is one point.
         It applies to the estimates, so read their intervals too.
@@ -102,27 +102,29 @@ def compare(
     tasks = {name: replace(task, estimator=model) for name, model in models.items()}
     outputs = problem.run(tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
 
-    labels = {name: _paired(found["labels"], splits) for name, found in outputs.items()}
-    truth, majority = problem.y_for_shares, _majority(problem.y_for_shares)
+    truth, parts = problem.y_for_shares, _labelling_parts(splits)
+    tested = contrasts.Rows(truth, problem.test_units, parts, _majority(truth))
+    labels = {
+        name: np.take_along_axis(found["labels"].reshape(n_resamples, n_parts, -1), parts, axis=1)
+        for name, found in outputs.items()
+    }
 
-    def score(rows: Any, names: Any) -> tuple[pd.DataFrame, pd.Series]:
-        chosen = {name: labels[name][..., rows] for name in names}
-        table = contrasts.tabulate(
-            chosen, baseline, truth[rows], problem.test_units[rows], majority
-        )
-        return table, choice.collapsed(table, baseline, np.mean(truth[rows] != majority))
+    def score(rows: Any, names: Any, n_candidates: int = 1) -> tuple[pd.DataFrame, pd.Series]:
+        chosen, known = {name: labels[name][..., rows] for name in names}, tested.only(rows)
+        table = contrasts.tabulate(chosen, baseline, known, n_candidates)
+        return table, choice.collapsed(table, baseline, known.minority)
 
     overall, collapsed = score(slice(None), labels)
     picked = choice.pick(*score(picking, labels), tolerance)
     confirmation, failed = overall.loc[baseline].iloc[:0], None
     if picked is not None:
-        table, collapsed_there = score(~picking, [baseline, picked])
+        table, collapsed_there = score(~picking, [baseline, picked], len(labels) - 1)
         confirmation = table.loc[picked]
         failed = choice.failure(
             confirmation, collapsed[picked] or collapsed_there[picked], tolerance
         )
 
-    label = problem.classes.tolist()[majority]
+    label = problem.classes.tolist()[tested.majority]
     settings = {k: v for k, v in problem.settings.items() if k != "estimator"} | {
         "models": {name: describe(model) for name, model in estimators.items()},
         "baseline": baseline,
@@ -138,7 +140,7 @@ def compare(
         "n_redrawn": problem.sampler.n_redrawn,
     }
     retreats = [
-        cautions.about_retreat(name, overall.loc[name], label, np.mean(truth != majority))
+        cautions.about_retreat(name, overall.loc[name], label, tested.minority)
         for name in collapsed.index[collapsed]
     ]
     return Comparison(
@@ -181,16 +183,14 @@ def _majority(y: np.ndarray) -> int:
     return int(y[np.bincount(y)[y].argmax()])
 
 
-def _paired(labels: np.ndarray, splits: list[list[Fit]]) -> np.ndarray:
-    """Keep each row's two labels from the fits that did not see it, as splits × 2 × rows."""
-    labels = labels.reshape(len(splits), len(splits[0]), -1)
-    if labels.shape[1] == 2:
-        return labels
-    home = np.empty_like(labels[:, :1], dtype=int)
-    for k, split in enumerate(splits):
+def _labelling_parts(splits: list[list[Fit]]) -> np.ndarray:
+    """Name the two parts of each split that lack each test row, as splits × 2 × rows."""
+    n_parts = len(splits[0])
+    home = np.zeros((len(splits), 1, len(splits[0][0].test)), np.int8)
+    for k, split in enumerate(splits if n_parts > 2 else ()):
         for part, fit in enumerate(split):
             home[k, 0, fit.train] = part
-    return np.take_along_axis(labels, (home + np.array([[1], [2]])) % 3, axis=1)
+    return (home + np.array([[1], [2]], np.int8)) % n_parts
 
 
 def _costs(seconds: dict[str, np.ndarray], baseline: str) -> pd.DataFrame:

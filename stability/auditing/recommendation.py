@@ -28,9 +28,9 @@ def view(result: Any) -> View:
     scope = (
         f"Each fit had {settings['n_fit_rows']:,} of the {settings['n_train']:,} rows. With all of "
         "them, churn is usually lower and a more flexible model may do better. The 95% intervals "
-        f"cover the sampling of test {units} and of the {settings['n_resamples']:,} splits, and "
-        "are conditional on these training rows. The tables use every test row and make no "
-        "allowance for the number of models, so their best row is flattered; the verdict is not."
+        f"cover the sampling of test {units}, the {settings['n_resamples']:,} splits and, roughly, "
+        "the luck of these training rows. The tables use every test row and make no allowance for "
+        "the number of models, so their best row is flattered; the verdict allows for that."
     )
     return View(_verdict(result), [_changes(result)], scope)
 
