@@ -23,7 +23,7 @@ STAGES = {
 NETWORKS = (*arms.FRONTIER_ARMS, arms.PRIMARY, "seed-ens-5", "bagging-5")
 #: Each takes one ingredient out of the recipe.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "no shrinkage": {"strengths": Recipe().strengths[:1]},
+    "weakest penalty only": {"strengths": Recipe().strengths[:1]},
     "no kernels": {"n_centres": 0},
     "no column weights": {"weigh_columns": False},
     "no bounds": {"reach": 1e6},
