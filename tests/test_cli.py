@@ -115,9 +115,9 @@ def test_diagnose_as_json(run):
 
 
 def test_compare_climbs_the_ladder_and_prints_code_that_builds_the_winner(run):
-    status, out, _ = run(f"compare {BASE} --model tree --report out.html")
+    status, out, _ = run("compare loans.csv --target defaulted --model tree --report out.html")
     assert status == 0 and " wins." in out.splitlines()[0] and "Nothing" not in out
-    for rung in ("min_samples_leaf=10", "5 seeds averaged", "5 bagged", "logistic, C=0.1"):
+    for rung in ("min_samples_leaf=10", "seeds averaged", "bagged", "logistic, C=0.1"):
         assert f"\n{rung} " in out
     scope = {}
     exec(out.split("To build the winner:")[1].split("\n\n")[1], scope)
@@ -131,7 +131,7 @@ def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
         "logistic, C=0.1",
         "StableClassifier",
     ]
-    assert any("Left out '5 bagged'" in warning for warning in found["warnings"])
+    assert any("Left out 'bagged'" in warning for warning in found["warnings"])
     LOANS.drop(columns="defaulted").to_csv("new.csv", index=False)
     assert "has no labels, and a comparison" in run(f"compare {BASE} --test new.csv")[2]
 

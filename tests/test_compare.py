@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability import compare, runner
 from stability.analysis.estimate import mean_interval, median_interval
-from stability.auditing import choice, contrasts
+from stability.auditing import chart, choice, contrasts, report
 from stability.study import arms, datasets
 
 X, Y = make_classification(600, 6, flip_y=0.2, n_clusters_per_class=1, random_state=0)
@@ -170,6 +170,28 @@ def test_a_retreat_to_the_majority_never_wins_even_with_any_loss_allowed():
     assert scores(result).loc["shy", "kappa"]["change_low"] > 0  # so kappa alone would pass it
     assert result.winner is None and result.settings["collapsed"] == ["shy", "constant"]
     assert "'shy' has partly collapsed" in result.warnings[0]
+    _, points, frontier, x_ticks, _ = chart.panels(result)[1]
+    assert list(frontier.index) == ["noisy"] and chart.OFF_SCALE in report.render(result)
+    change = 100 * scores(result).loc["constant", "balanced_accuracy"]["change"]
+    assert change < points.loc["constant", "x"] == x_ticks[0]
+
+
+@pytest.mark.parametrize(
+    ("minority", "accuracy", "balanced", "expected"),
+    [
+        (0.15, 0.02, -0.007, False),
+        (0.15, 0.02, -0.02, True),
+        (0.15, -0.001, -0.007, True),
+        (0.17, -0.05, -0.05, False),
+        (0.01, 0.05, 0.05, True),
+    ],
+)
+def test_what_counts_as_a_collapse(minority, accuracy, balanced, expected):
+    index = pd.MultiIndex.from_product([["a", "b"], contrasts.METRICS], names=["model", "metric"])
+    table = pd.DataFrame({"value": 0.2, "change": 0.0}, index)
+    table.loc[("b", "minority"), "value"] = minority
+    table.loc[[("b", "accuracy"), ("b", "balanced_accuracy")], "change"] = accuracy, balanced
+    assert choice.collapsed(table, "a", 0.25).tolist() == [False, expected]
 
 
 def test_decay_of_30_on_adult_is_reported_as_a_collapse():

@@ -120,6 +120,10 @@ def test_files_of_version_1_still_open():
     diagnosis = load(DATA / "diagnosis_v1.zip")
     assert diagnosis.parts["value"].sum() == pytest.approx(diagnosis.overall.loc["halves", "value"])
     assert "105 rows" in repr(diagnosis)
+    comparison = load(DATA / "comparison_v1.zip")
+    assert comparison.winner == "bayes" and "'bayes' wins" in repr(comparison)
+    assert [len(t) for t in (comparison.overall, comparison.confirmation)] == [10, 5]
+    assert comparison.costs.query("model == 'tree'")["ratio"].tolist() == [1, 1]
 
 
 def test_users_text_stays_text_in_the_notebook_view():

@@ -83,10 +83,10 @@ def build(name: str, X: pd.DataFrame, y: pd.Series) -> tuple[dict[str, Rung], li
     if not sweep:
         notes.append(f"No parameter is known that would shrink this {type(last).__name__} further.")
     if seed_slots(last):
-        rungs[f"{N_MEMBERS} seeds averaged"] = averaged(bootstrap=False)
+        rungs["seeds averaged"] = averaged(bootstrap=False)
     else:
         notes.append("The model takes no seed, so averaging seeds is not tried.")
-    rungs[f"{N_MEMBERS} bagged"] = averaged(bootstrap=True)
+    rungs["bagged"] = averaged(bootstrap=True)
 
     tried = {each.expression for each in rungs.values()}
     others = {"logistic, C=0.1": LogisticRegression(C=0.1, max_iter=1000)}

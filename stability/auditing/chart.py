@@ -10,6 +10,7 @@ from stability.analysis.frontier import on_frontier
 from stability.auditing.recommendation import TITLES, ordered
 
 COLOURS = {"baseline": "#222222", "winner": "#007a59", "other": "#0072b2", "collapsed": "#b34700"}
+OFF_SCALE = "A collapsed model that lies off the scale is drawn at its edge."
 #: The share of a panel's side that a numbered marker needs.
 MARKER = 0.075
 
@@ -41,9 +42,13 @@ def panels(result: Any) -> list[Panel]:
     for metric in ("accuracy", "balanced_accuracy"):
         x = changes.loc[metric].set_axis(["x", "x_low", "x_high"], axis=1)
         points = x.join(y).loc[role.index].assign(role=role, number=np.arange(len(role)) + 1)
-        ticks = [_ticks(points[f"{k}_low"].min(), points[f"{k}_high"].max()) for k in "xy"]
-        points[["label_x", "label_y"]] = _labels(points[["x", "y"]].to_numpy(), ticks)
+        # A collapsed model would stretch the axes until the others could not be told apart.
         fair = points[points["role"] != "collapsed"]
+        ticks = [_ticks(fair[f"{k}_low"].min(), fair[f"{k}_high"].max()) for k in "xy"]
+        for k, ends in zip("xy", ticks, strict=True):
+            places = [k, f"{k}_low", f"{k}_high"]
+            points[places] = points[places].clip(ends[0], ends[-1])
+        points[["label_x", "label_y"]] = _labels(points[["x", "y"]].to_numpy(), ticks)
         frontier = fair.iloc[on_frontier(fair["x"].to_numpy(), fair["y"].to_numpy())]
         found.append(Panel(TITLES[metric], points, frontier, *ticks))
     return found

@@ -10,6 +10,8 @@ from stability.auditing.intervals import ALPHA
 ACCURACIES = ["accuracy", "balanced_accuracy"]
 #: A model leans if it leaves the majority class less than this share as often as the baseline does.
 LEANING = 0.8
+#: The balanced accuracy that leaning may cost a more accurate model before it counts as a retreat.
+SLIGHT_LOSS = 0.01
 
 
 def collapsed(table: pd.DataFrame, baseline: str, true_minority: float) -> pd.Series:
@@ -22,7 +24,8 @@ def collapsed(table: pd.DataFrame, baseline: str, true_minority: float) -> pd.Se
     minority = value["minority"]
     leans = minority < LEANING * min(minority[baseline], true_minority)
     nearly_all = (minority < NEAR_COLLAPSE * true_minority) | value["kappa"].isna()
-    return nearly_all | (leans & (change["balanced_accuracy"] < 0))
+    allowed = SLIGHT_LOSS * (change["accuracy"] > 0)
+    return nearly_all | (leans & (change["balanced_accuracy"] < -allowed))
 
 
 def pick(table: pd.DataFrame, barred: pd.Series, tolerance: float) -> str | None:

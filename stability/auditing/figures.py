@@ -99,7 +99,8 @@ def _comparison(result: Any) -> Figure:
         for number, (name, role) in enumerate(roles.items(), 1)
     ]
     dots = [Line2D([], [], ls="none", marker="o", color=chart.COLOURS[r]) for r in roles.values()]
-    fig.legend(dots, labels, loc="outside lower center", ncols=2)
+    note = chart.OFF_SCALE if "collapsed" in roles.values() else None
+    fig.legend(dots, labels, loc="outside lower center", ncols=2, title=note)
     return fig
 
 

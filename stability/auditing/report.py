@@ -177,4 +177,5 @@ def _comparison(result: Any) -> dict[str, Any]:
         "roles": chart.roles(result),
         "panels": chart.panels(result),
         "colours": chart.COLOURS,
+        "off_scale": chart.OFF_SCALE,
     }
