@@ -34,6 +34,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
+from stability import StableClassifier
 
 score = make_column_transformer(("passthrough", ["score"]))
 by_name = make_pipeline(score, DecisionTreeClassifier())
@@ -42,6 +43,8 @@ by_type = make_pipeline(make_column_transformer((OneHotEncoder(), words)), Decis
 spaced = Pipeline([("a", score), ("my tree", make_pipeline(DecisionTreeClassifier()))])
 searched = GridSearchCV(by_name, {"decisiontreeclassifier__max_depth": [1, 2]}, cv=2)
 broken = DecisionTreeClassifier(max_depth=-1)
+rule = lambda rows: ["Yes" if score > 0 else "no" for score in rows["score"]]
+anchored = StableClassifier(anchor=rule, anchor_weight=1)
 def stump():
     return DecisionTreeClassifier(max_depth=1)
 """
@@ -124,6 +127,17 @@ def test_compare_climbs_the_ladder_and_prints_code_that_builds_the_winner(run):
     assert scope["model"].fit([[0], [1]], [0, 1]).classes_.tolist() == [0, 1]
 
 
+def test_compare_does_not_average_seeds_that_change_nothing(run):
+    found = as_json(run, f"compare {BASE} --resamples 2")
+    assert "seeds averaged" not in found["settings"]["models"]
+    assert "bagged" in found["settings"]["models"]
+
+
+def test_an_anchor_gets_the_columns_as_they_were_read(run):
+    found = as_json(run, f"audit {BASE} --model mine:anchored --drop opened --resampling halves")
+    assert found["overall"]["accuracy"]["value"] > 0.7
+
+
 def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
     found = as_json(run, f"compare {BASE} --model mine:searched --resamples 2")
     assert list(found["settings"]["models"]) == [
@@ -142,7 +156,7 @@ def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
 def test_each_rungs_line_of_python_builds_that_rung(run, monkeypatch, name):
     monkeypatch.setattr(ladder, "_fault", lambda *_: None)
     rungs, _ = ladder.build(name, LOANS[["score"]], LOANS["defaulted"])
-    assert len({rung.code for rung in rungs.values()}) == len(rungs) >= 8
+    assert len({rung.code for rung in rungs.values()}) == len(rungs) >= 7
     for rung in rungs.values():
         exec(rung.code, scope := {})
         assert repr(scope["model"]) == repr(rung.model.steps[-1][1])

@@ -194,6 +194,17 @@ def test_what_counts_as_a_collapse(minority, accuracy, balanced, expected):
     assert choice.collapsed(table, "a", 0.25).tolist() == [False, expected]
 
 
+def test_a_collapsed_baseline_is_not_called_ruled_out():
+    with pytest.warns(UserWarning, match=r"It predicts \d for 100.0% of rows"):
+        result = compare(
+            {"constant": DummyClassifier(strategy="constant", constant=0), **PAIR},
+            X,
+            np.arange(600) % 3 // 2,
+        )
+    assert "baseline has itself collapsed" in result.summary
+    assert "'constant'" not in result.summary.partition("rules out")[2]
+
+
 def test_decay_of_30_on_adult_is_reported_as_a_collapse():
     models = {arm: arms.build(arm) for arm in ("standard", "wd=30")}
     with pytest.warns(UserWarning, match="'wd=30' has collapsed"):

@@ -1,4 +1,6 @@
 import pickle
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
@@ -18,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from stability import StableClassifier, audit
+from stability import StableClassifier, audit, compare
 from stability.models import anchoring, basis, discriminants, panel
 from stability.resampling import seeded_clone
 from stability.study.datasets import adult_rows
@@ -47,16 +49,19 @@ def test_an_unpenalised_discriminant_is_scikit_learns():
     assert ours.degrees_of_freedom == pytest.approx(8)
 
 
-@pytest.mark.parametrize("strength", [0.1, 20])
-def test_held_out_scores_equal_refitting_without_each_row(strength):
+@pytest.mark.parametrize(("strength", "n_more_columns"), [(0.1, 0), (20, 0), (1, 40)])
+def test_held_out_scores_equal_refitting_without_each_row(strength, n_more_columns):
     X, y = rows(30)
+    X = np.hstack([X, np.random.default_rng(0).normal(size=(30, n_more_columns))])
     (ours,) = discriminants.path(X, y, [strength])
 
     def scatter(X, y):
         means = np.array([X[y == k].mean(axis=0) for k in range(3)])
         return means, (X - means[y]).T @ (X - means[y]) / 30
 
-    penalty = strength * np.trace(scatter(X, y)[1]) / 30 * np.eye(8)
+    penalty = strength * np.trace(scatter(X, y)[1]) / 30 * np.eye(X.shape[1])
+    means, S = scatter(X, y)
+    np.testing.assert_allclose(S @ ours.coef + penalty @ ours.coef, (means - X.mean(axis=0)).T)
     for i in range(30):
         means, S = scatter(np.delete(X, i, 0), np.delete(y, i))
         scores = np.array([-(X[i] - m) @ np.linalg.solve(S + penalty, X[i] - m) / 2 for m in means])
@@ -123,6 +128,35 @@ def test_a_missing_number_is_the_median_and_a_wild_one_is_bounded():
     np.testing.assert_allclose(p[::2], p[1::2], atol=1e-6)
 
 
+@pytest.mark.parametrize(("code", "count"), [(999, 1), (999999, 1), (-1e300, 1), (-9999, 60)])
+def test_a_wild_training_value_does_not_flatten_its_column(code, count):
+    X = np.random.default_rng(0).normal(size=(1300, 2))
+    y = X[:, 0] > 0
+    X[:count, 0] = code
+    assert fitted(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+
+
+def test_only_a_minority_beyond_a_gap_is_wild():
+    columns = np.array([[0, 1, 2, 3, 999], [0, 0, 0, 0, 999], [1e-9, 1, 2, 3, np.nan]]).T
+    expected = np.where([[0] * 3] * 4 + [[1, 0, 0]], np.nan, columns)
+    np.testing.assert_array_equal(basis._without_wild(columns), expected)
+
+
+@pytest.mark.parametrize("kind", [Decimal, float])
+@pytest.mark.parametrize("gap", [pd.NA, None])
+def test_numbers_held_as_objects_are_numbers(kind, gap):
+    X, y = rows()
+    boxed = pd.DataFrame(X).map(kind).astype(object)
+    X[0, 0], boxed.iloc[0, 0] = np.nan, gap
+    model = fitted(boxed, y)
+    np.testing.assert_allclose(model.predict_proba(boxed), fitted(X, y).predict_proba(X), atol=1e-6)
+    boxed.iloc[0, 0] = "?"
+    with pytest.raises(ValueError, match="Column 0 must hold numbers"):
+        model.predict(boxed)
+    with pytest.warns(UserWarning, match="Column 0 is read as text"):
+        fitted(boxed, y)
+
+
 def test_text_columns_are_flags_and_new_values_are_tolerated():
     X, y = rows()
     frame = pd.DataFrame(X).assign(kind=np.array(["a", "b", None])[y]).rename(columns=str)
@@ -133,8 +167,9 @@ def test_text_columns_are_flags_and_new_values_are_tolerated():
     assert np.isfinite(model.predict_proba(frame.assign(kind="new"))).all()
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame.iloc[:, ::-1])
-    with pytest.raises(ValueError, match="'day' holds dates"):
-        fitted(frame.assign(day=pd.Timestamp("2020-01-01")), y)
+    for day in (pd.Timestamp("2020-01-01"), date(2020, 1, 1), pd.Period("2020-01")):
+        with pytest.raises(ValueError, match="'day' holds dates"):
+            fitted(frame.assign(day=day), y)
 
 
 def test_a_gap_does_not_rename_numbered_categories():
@@ -176,6 +211,7 @@ def test_distilling_a_model_into_itself_changes_nothing(update):
     ],
     ids=["no probabilities", "tuned threshold", "a rule"],
 )
+@pytest.mark.filterwarnings("ignore:The anchor gets")
 def test_it_follows_the_labels_of_any_kind_of_anchor(update, make):
     X, y, X_new = update
     old = make(X, y)
@@ -184,6 +220,7 @@ def test_it_follows_the_labels_of_any_kind_of_anchor(update, make):
     assert (fitted(X, y, anchor=old, anchor_weight=1).predict(X_new) != expected).mean() < 0.04
 
 
+@pytest.mark.filterwarnings("ignore:The anchor gets")
 def test_an_anchor_gets_the_users_own_columns():
     X = adult_rows().head(300).astype({"sex": "category", "age": "Int64"})
     y = X.pop("class")
@@ -200,7 +237,22 @@ def test_classes_may_come_and_go():
     old = LogisticRegression().fit(X[y > 0], y[y > 0])
     opinions = anchoring.opinions(old, X, np.array([0, 1, 2]))
     np.testing.assert_allclose(opinions, np.c_[np.zeros(300), old.predict_proba(X)[:, :2]])
-    assert set(fitted(X[y < 3], y[y < 3], anchor=old).predict(X)) == {0, 1, 2}
+    with pytest.warns(UserWarning, match=r"never predicts \[0\]"):
+        assert set(fitted(X[y < 3], y[y < 3], anchor=old).predict(X)) == {0, 1, 2}
+
+
+def test_an_anchor_that_misreads_the_rows_or_may_leak_is_reported(update):
+    X, y, _ = update
+    old = LogisticRegression().fit(X, y)
+    with pytest.warns(UserWarning, match="no more than a constant"):
+        fitted(X, 1 - y, anchor=old)
+    models = {"plain": StableClassifier(), "anchored": StableClassifier(anchor=old)}
+    with pytest.warns(UserWarning, match="An anchor is never refitted"):
+        compare(models, X, y, n_resamples=2)
+    given = {"X_test": X[300:], "y_test": y[300:], "n_resamples": 2}
+    assert compare(models, X[:300], y[:300], **given).warnings == ()
+    with pytest.raises(ValueError, match="its own anchor"):
+        models["plain"].set_params(anchor=models["plain"]).fit(X, y)
 
 
 def test_refits_leave_an_anchor_or_a_frozen_step_as_it_is(update):
@@ -210,7 +262,8 @@ def test_refits_leave_an_anchor_or_a_frozen_step_as_it_is(update):
     assert clone(model).anchor is old
     assert seeded_clone(model, 5).random_state == 5
     seeded_clone(make_pipeline(StandardScaler(), FrozenEstimator(old)), 5)
-    with pytest.warns(UserWarning, match="StableClassifier holds out"):
+    BaggingClassifier(model, 2, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="StableClassifier holds out|An anchor is never"):
         audit(model, X, y, n_resamples=2)
     assert pickle.dumps(old) == before
 

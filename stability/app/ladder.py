@@ -30,9 +30,7 @@ SHRINKAGE: dict[str, tuple[float, ...]] = {
     "reg_param": (0.1, 0.3, 0.6, 0.9),
 }
 BOOSTING = {"max_depth": (8, 4, 2, 1)}
-ENCODED = (
-    "Give it standardised numbers and one-hot encoded categories, with no gaps, as this run did."
-)
+ENCODED = "This run gave it standardised numbers and one-hot encoded categories, with no gaps."
 AS_READ = "It takes the same columns as your own model."
 
 
@@ -82,10 +80,10 @@ def build(name: str, X: pd.DataFrame, y: pd.Series) -> tuple[dict[str, Rung], li
         rungs[f"{parameter}={value}"] = changed(located, value, repr(value))
     if not sweep:
         notes.append(f"No parameter is known that would shrink this {type(last).__name__} further.")
-    if seed_slots(last):
+    if seed_slots(last) and not _ignores_its_seed(rungs[name].model, X, y):
         rungs["seeds averaged"] = averaged(bootstrap=False)
     else:
-        notes.append("The model takes no seed, so averaging seeds is not tried.")
+        notes.append("No seed changes the model, so averaging seeds is not tried.")
     rungs["bagged"] = averaged(bootstrap=True)
 
     tried = {each.expression for each in rungs.values()}
@@ -133,11 +131,26 @@ def _sweep(model: Any) -> list[tuple[str, float]]:
 
 def _fault(model: Any, X: pd.DataFrame, y: pd.Series) -> str | None:
     """Try a model on a few rows, so that one unworkable rung does not end the whole run."""
-    rows = np.random.default_rng(0).permutation(len(y))[: min(len(y) // 3, MAX_TRIAL_ROWS)]
-    labels = y.iloc[rows].astype(object).infer_objects().to_numpy()
     try:
-        with warnings.catch_warnings(action="ignore"):
-            seeded_clone(on_one_thread(model), 0).fit(X.iloc[rows], labels).predict(X.iloc[rows])
+        _trial(model, X, y, 0)
     except Exception as error:
         return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
     return None
+
+
+def _ignores_its_seed(model: Any, X: pd.DataFrame, y: pd.Series) -> bool:
+    """Judge by probabilities, and only if they are fine enough to show a small change."""
+    try:
+        first, second = (_trial(model, X, y, seed) for seed in (0, 1))
+    except Exception:
+        return False
+    return len(np.unique(first)) > y.nunique() and np.array_equal(first, second)
+
+
+def _trial(model: Any, X: pd.DataFrame, y: pd.Series, seed: int) -> np.ndarray:
+    """Fit a few rows, and return the probabilities, or else the labels, of twice as many."""
+    order, size = np.random.default_rng(0).permutation(len(y)), min(len(y) // 3, MAX_TRIAL_ROWS)
+    labels = y.iloc[order[:size]].astype(object).infer_objects().to_numpy()
+    with warnings.catch_warnings(action="ignore"):
+        fitted = seeded_clone(on_one_thread(model), seed).fit(X.iloc[order[:size]], labels)
+        return getattr(fitted, "predict_proba", fitted.predict)(X.iloc[order[: 2 * size]])

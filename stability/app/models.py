@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeClassifier
 
 from stability.app.limits import Refusal, find
+from stability.auditing.cautions import has_anchor
 from stability.auditing.problem import describe, require_classifier
 from stability.resampling import parts_of
 
@@ -66,7 +67,8 @@ def import_line(model: Any) -> str:
 def encodes_itself(model: Any) -> bool:
     """Say whether a model wants the columns as they were read."""
     parts = [type(part).__name__ for part in parts_of(model)]
-    return any(part.endswith(("ColumnTransformer", "Encoder", "TableVectorizer")) for part in parts)
+    encoders = ("ColumnTransformer", "Encoder", "TableVectorizer")
+    return any(part.endswith(encoders) for part in parts) or has_anchor(model)
 
 
 def n_encoded_cells(X: pd.DataFrame) -> int:

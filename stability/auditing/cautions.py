@@ -34,6 +34,22 @@ def about_the_model(estimator: Any, resampling: str, n_rows: int) -> list[str]:
     return []
 
 
+def about_anchors(estimators: Any) -> list[str]:
+    """Warn of a leak that cannot be seen from here, for test rows that are drawn from ``X``."""
+    if not has_anchor(estimators):
+        return []
+    return [
+        "An anchor is never refitted. If it was trained on any of these rows, it leaks their "
+        "labels into the test and flatters the anchored model. Test on rows that it has not seen."
+    ]
+
+
+def has_anchor(estimators: Any) -> bool:
+    """Say whether any part of some models is anchored to a deployed one."""
+    parts = parts_of(estimators)
+    return any(isinstance(part, StableClassifier) and part.anchor is not None for part in parts)
+
+
 def _inner_validation(estimator: Any, n_rows: int) -> list[str]:
     names = []
     for part in parts_of(estimator):
@@ -74,9 +90,9 @@ def about_retreat(name: str, scores: pd.DataFrame, majority: Any, true_minority:
     partly = "partly " * bool(NEAR_COLLAPSE * true_minority <= minority < 1)
     change = f", a change of {100 * balanced['change']:+z.1f} points" * bool(balanced["change"])
     return (
-        f"{name!r} has {partly}collapsed toward one class: {minority:.1%} of its predictions are "
-        f"not {majority!r}, against {true_minority:.1%} of the true labels. Its balanced accuracy "
-        f"is {balanced['value']:.1%}{change}."
+        f"{name!r} has {partly}collapsed toward one class. It predicts {majority!r} for "
+        f"{1 - minority:.1%} of rows, where the true share is {1 - true_minority:.1%}. Its "
+        f"balanced accuracy is {balanced['value']:.1%}{change}."
     )
 
 

@@ -143,12 +143,13 @@ def compare(
         cautions.about_retreat(name, overall.loc[name], label, tested.minority)
         for name in collapsed.index[collapsed]
     ]
+    anchors = cautions.about_anchors(dict(estimators)) if X_test is None else []
     return Comparison(
         overall=overall.drop(columns="se").reset_index(),
         confirmation=confirmation.drop(columns="se"),
         costs=_costs({name: found["seconds"] for name, found in outputs.items()}, baseline),
         settings=settings,
-        warnings=cautions.announce(problem.warnings + retreats),
+        warnings=cautions.announce(list(dict.fromkeys(problem.warnings + anchors + retreats))),
     )
 
 

@@ -108,6 +108,7 @@ def prepare(
 
     warnings = []
     if X_test is None:
+        warnings += cautions.about_anchors(estimator)
         if y_test is not None or groups_test is not None:
             raise ValueError("y_test and groups_test describe X_test, which was not given.")
         train, test = (np.arange(n_rows),) * 2 if rotate else _hold_out(units, test_size, seed)

@@ -14,7 +14,7 @@ TITLES = {
 }
 FAILURES = {
     "collapse": "It leans toward the majority class, so its agreement is not earned.",
-    "disagreement": "That fall in disagreement is not clear of zero.",
+    "disagreement": "That is no clear fall in disagreement.",
     "kappa": "Its agreement beyond chance (kappa) is not clearly higher.",
     "accuracy": "That loses more accuracy than the {points:g} point(s) allowed.",
     "balanced_accuracy": "That loses more balanced accuracy than the {points:g} point(s) allowed.",
@@ -24,7 +24,7 @@ FAILURES = {
 def view(result: Any) -> View:
     """Describe a comparison."""
     settings = result.settings
-    units = "units" if settings["grouped"] else "rows"
+    units = "groups" if settings["grouped"] else "rows"
     scope = (
         f"Each fit had {settings['n_fit_rows']:,} of the {settings['n_train']:,} rows. With all of "
         "them, churn is usually lower and a more flexible model may do better. The 95% intervals "
@@ -47,8 +47,9 @@ def _verdict(result: Any) -> str:
     if picked is None:
         sentences.insert(0, "Nothing clearly wins.")
         sentences.append(
-            "On the half of the rows used for picking, no other model was steadier while keeping "
-            f"accuracy and balanced accuracy within {points:g} point(s)."
+            "On the half of the rows used for picking, no other model had less disagreement and a "
+            f"higher kappa, without collapsing or losing over {points:g} point(s) of accuracy or "
+            "balanced accuracy."
         )
     else:
         flips, right, balanced = (
@@ -63,9 +64,13 @@ def _verdict(result: Any) -> str:
         )
         if settings["failed"]:
             sentences.append(FAILURES[settings["failed"]].format(points=points))
-    if settings["collapsed"]:
-        names = ", ".join(map(repr, settings["collapsed"]))
-        sentences.append(f"Collapsing toward the majority class rules out {names}.")
+    if baseline in settings["collapsed"]:
+        sentences.append(
+            "The baseline has itself collapsed toward one class, so its low disagreement is no "
+            "standard to beat. Choose another baseline."
+        )
+    if names := ", ".join(repr(name) for name in settings["collapsed"] if name != baseline):
+        sentences.append(f"Collapsing toward one class rules out {names}.")
     return " ".join(sentences)
 
 
@@ -73,7 +78,7 @@ def _change(row: pd.Series) -> str:
     if pd.isna(row["change"]):
         return "undefined"
     change, low, high = (100 * row[k] for k in ("change", "change_low", "change_high"))
-    return f"{change:+z.1f} ({low:+z.1f} to {high:+z.1f})"
+    return f"{change:+z.1f} ({low:+.1f} to {high:+.1f})"
 
 
 def _changes(result: Any) -> pd.DataFrame:
@@ -87,7 +92,8 @@ def _changes(result: Any) -> pd.DataFrame:
             return "undefined"
         if model == baseline:
             return f"{100 * row['value']:z.1f}"
-        return f"{100 * row['change']:+z.1f} ±{50 * (row['change_high'] - row['change_low']):.1f}"
+        margin = max(row["change_high"] - row["change"], row["change"] - row["change_low"])
+        return f"{100 * row['change']:+z.1f} ±{100 * margin:.1f}"
 
     shown = {"disagreement": "disagreement", "kappa": "kappa", "accuracy": "accuracy"}
     shown["balanced_accuracy"] = "balanced acc."

@@ -1,5 +1,6 @@
 """Rung 5 of the ladder: pull a new model toward a deployed one, by distillation."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ MIN_VARIANCE = 1e-6
 #: The price of a change in the logits' mean square. It keeps the optimum finite.
 PENALTY = 1e-4
 MAX_STEPS = 60
+#: An anchor is suspect if it is no better than a constant, and trails the model by this much.
+FAR_WORSE = 0.1
 
 
 def transfer_rows(X: Any, rng: np.random.Generator) -> Any:
@@ -65,6 +68,25 @@ def opinions(anchor: Any, rows: Any, classes: np.ndarray) -> np.ndarray:
         if np.isfinite(probabilities).all() and (likeliest == labels.ravel()).all():
             return probabilities @ matches(anchor.classes_)
     return votes.astype(float)
+
+
+def warn_if_unfit(
+    anchor: np.ndarray, own_logits: np.ndarray, y: np.ndarray, classes: np.ndarray
+) -> None:
+    """Say if following the anchor would do harm. Its opinions begin with the training rows'."""
+    theirs, ours = (np.mean(s[: len(y)].argmax(axis=1) == y) for s in (anchor, own_logits))
+    if theirs <= np.bincount(y).max() / len(y) and theirs < ours - FAR_WORSE:
+        warnings.warn(
+            f"The anchor gets {theirs:.0%} of the training rows right, no more than a constant "
+            "would. Does it expect other columns, scaling or labels?",
+            stacklevel=3,
+        )
+    elif (unknown := ~anchor.any(axis=0)).any():
+        warnings.warn(
+            f"The anchor never predicts {classes[unknown].tolist()}, so anchoring makes such "
+            "predictions rarer. Lower anchor_weight to learn a new class.",
+            stacklevel=3,
+        )
 
 
 def distil(model: Model, X: np.ndarray, anchor: np.ndarray, weight: float) -> Model:

@@ -12,6 +12,8 @@ MIN_EIGENVALUE = 1e-6
 #: However wide the table, about so many irrelevant columns pass for relevant, and the rest
 #: together weigh what so many would by chance.
 N_LUCKY, N_FLOORED = 4, 20
+#: Values this many times further out than any other are codes or slips, such as 999999.
+WILD_GAP = 100
 
 
 class Columns(NamedTuple):
@@ -26,7 +28,7 @@ class Columns(NamedTuple):
         """Bound values at ``reach`` mean absolute deviations, and give columns unit variance."""
         seen = np.where(np.isnan(X).all(axis=0), 0, X)
         median = np.nanmedian(seen, axis=0) if np.isnan(seen).any() else np.median(seen, axis=0)
-        deviation = np.nanmean(abs(seen - median), axis=0)
+        deviation = np.nanmean(_without_wild(abs(seen - median)), axis=0)
         unscaled = cls(median, np.where(deviation > 0, reach * deviation, 1), np.ones(len(median)))
         bent = unscaled.transform(X)
         lowest, highest = bent.min(axis=0), bent.max(axis=0)
@@ -48,6 +50,15 @@ class Columns(NamedTuple):
         lengths += 1
         values /= np.sqrt(lengths, out=lengths)
         return np.multiply(values, self.scale, out=offsets)
+
+
+def _without_wild(deviations: np.ndarray) -> np.ndarray:
+    """Blank the minority of a column that lies beyond a wild gap, or it would flatten the rest."""
+    ordered = np.sort(deviations, axis=0)
+    n_within = np.cumsum(ordered > 0, axis=0)
+    is_gap = (ordered[1:] / WILD_GAP > ordered[:-1]) & (2 * n_within[:-1] > n_within[-1])
+    limit = np.where(is_gap, ordered[:-1], np.inf).min(axis=0, initial=np.inf)
+    return np.where(deviations > limit, np.nan, deviations)
 
 
 def relevance(Z: np.ndarray, y: np.ndarray) -> np.ndarray:

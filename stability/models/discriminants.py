@@ -35,7 +35,13 @@ def path(features: np.ndarray, y: np.ndarray, strengths: Sequence[float]) -> Ite
     n, own = len(y), (np.arange(len(y)), y)
     centre, means = features.mean(axis=0), class_means(features, y)
     residuals = features - means[y]
-    variances, axes = np.linalg.eigh(residuals.T @ residuals / n)
+    if features.shape[1] > n:  # the rows span fewer directions, and only those matter
+        span = np.linalg.qr((features - centre).T)[0]
+        within = residuals @ span
+        variances, turn = np.linalg.eigh(within.T @ within / n)
+        axes = span @ turn
+    else:
+        variances, axes = np.linalg.eigh(residuals.T @ residuals / n)
     variances = variances.clip(0)
     # On the covariance's own axes, each inverse is a division.
     means, residuals = (means - centre) @ axes, residuals @ axes

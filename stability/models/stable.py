@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.utils import Tags, check_array, check_X_y
+from sklearn.utils import Tags, check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stability.models import anchoring, panel
+from stability.models.encoding import Encoding
 from stability.models.training import as_seed, needs_no_checks
-
-MAX_CATEGORIES = 30
 
 
 class StableClassifier(ClassifierMixin, BaseEstimator):
@@ -32,9 +30,10 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     ----------
     anchor : fitted classifier or callable, optional
         A deployed model to stay close to: anything with ``predict``, or a function from rows to
-        labels. It is called during `fit` only, on rows like those of ``X``, and is never refitted
-        or changed, even by ``clone``. After fitting, ``set_params(anchor=None)`` keeps it out of
-        a saved model.
+        labels. It is called during `fit` only, on rows like those of ``X``, so it must not expect
+        other preprocessing. It is never refitted or changed, even by ``clone``. To try several
+        in a grid search, wrap each in ``FrozenEstimator``. After fitting,
+        ``set_params(anchor=None)`` keeps it out of a saved model.
     anchor_weight : float, default=0.5
         From 0, which ignores the anchor, to 1, which copies it as well as a smooth model can.
         Anchoring keeps the anchor's mistakes along with its right answers.
@@ -93,8 +92,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         self._check_anchor()
         rng = np.random.default_rng(as_seed(self.random_state))
         validate_data(self, X, y, skip_check_array=True)
-        self._learn_categories(X)
-        numbers, labels = check_X_y(self._numbers(X), y, ensure_all_finite=False, estimator=self)
+        encoding = Encoding.fit(X)
+        numbers, labels = check_X_y(encoding.transform(X), y, ensure_all_finite=False)
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -104,8 +103,9 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         if self.anchor is not None and self.anchor_weight > 0:
             rows = anchoring.transfer_rows(X if isinstance(X, pd.DataFrame) else numbers, rng)
             opinions = anchoring.opinions(self.anchor, rows, classes)
-            model = anchoring.distil(model, self._numbers(rows), opinions, self.anchor_weight)
-        self.classes_, self._model = classes, model
+            anchoring.warn_if_unfit(opinions, model.logits(numbers), codes, classes)
+            model = anchoring.distil(model, encoding.transform(rows), opinions, self.anchor_weight)
+        self.classes_, self._encoding, self._model = classes, encoding, model
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -117,10 +117,15 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         positions = self._logits(X).argmax(axis=1)
         return self.classes_[positions]
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, but not the anchor's own, which bagging would reseed."""
+        return super().get_params(deep=False)
+
     def __sklearn_clone__(self) -> Self:
         # scikit-learn's own would replace the anchor with an unfitted copy.
-        parameters = self.get_params(deep=False)
-        return type(self)(**parameters | {"random_state": copy(self.random_state)})
+        parameters = self.get_params()
+        parameters["random_state"] = copy(self.random_state)
+        return type(self)(**parameters)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -132,52 +137,21 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
 
     def _logits(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "classes_")
-        if self._text or not needs_no_checks(self, X):
-            if not self._text and not hasattr(X, "columns"):
-                X = self._numbers(X)
+        if self._encoding.text or not needs_no_checks(self, X):
+            if not self._encoding.text and not hasattr(X, "columns"):
+                X = self._encoding.transform(X)
             validate_data(self, X, reset=False, skip_check_array=True)
-            X = self._numbers(X)
+            X = self._encoding.transform(X)
         return self._model.logits(X)
 
     def _check_anchor(self) -> None:
         weight: Any = self.anchor_weight
         if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight <= 1:
             raise ValueError(f"anchor_weight must be a number from 0 to 1; got {weight!r}.")
+        if self.anchor is self:
+            raise ValueError("A model cannot be its own anchor. Fit a new StableClassifier.")
         if self.anchor is not None and not callable(getattr(self.anchor, "predict", self.anchor)):
             raise TypeError(
                 "anchor must be a fitted model or a function from rows to labels; got "
                 f"{type(self.anchor).__name__}."
             )
-
-    def _learn_categories(self, X: Any) -> None:
-        self._text: list[int] = []
-        for k, (name, dtype) in enumerate(X.dtypes.items() if isinstance(X, pd.DataFrame) else ()):
-            if dtype.kind in "mM":
-                raise ValueError(f"Column {name!r} holds dates or durations. Make them numbers.")
-            if X.iloc[:, k].infer_objects().dtype.kind == "O":
-                self._text.append(k)
-        self._encoder = OneHotEncoder(
-            max_categories=MAX_CATEGORIES, handle_unknown="ignore", sparse_output=False
-        ).set_output(transform="default")
-        if self._text:
-            self._encoder.fit(_as_text(X.iloc[:, self._text]))
-
-    def _numbers(self, X: Any) -> np.ndarray:
-        if self._text:
-            X = pd.DataFrame(X)
-            flags = self._encoder.transform(_as_text(X.iloc[:, self._text]))
-            rest = X.iloc[:, np.setdiff1d(range(X.shape[1]), self._text)]
-            X = np.hstack([rest.to_numpy(float, na_value=np.nan), flags])
-        return check_array(
-            X, dtype=np.float64, ensure_all_finite="allow-nan", estimator=self, input_name="X"
-        )
-
-
-def _as_text(columns: pd.DataFrame) -> np.ndarray:
-    # A gap turns a column's whole numbers into floats, which must not rename its categories.
-    return (
-        columns.astype("string")
-        .fillna("")
-        .replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-        .to_numpy(str)
-    )
