@@ -15,6 +15,7 @@ parts:
       - file: mlp
       - file: linear
       - file: fair_test
+      - file: ladder
       - file: replication
   - caption: Your own model
     chapters:
@@ -29,6 +30,7 @@ parts:
     chapters:
       - file: command
       - file: auditing
+      - file: comparing
       - file: api
       - file: running
       - file: benchmarks

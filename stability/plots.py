@@ -16,7 +16,7 @@ from stability.analysis.frontier import on_frontier
 Z95 = 1.96
 WIDTH = 7.6  # inches: the book's text column
 INK, GREY = "#222222", "#8a8a8a"
-#: Okabe and Ito's colour-blind-safe colours, each with a marker, so that colour is never alone.
+#: Colour-blind-safe colours, mostly Okabe and Ito's, each with a marker, so that colour is never alone.
 FAMILIES = {
     "standard": (INK, "*"),
     "dropout": ("#E69F00", "s"),
@@ -24,6 +24,8 @@ FAMILIES = {
     "DCT": ("#D55E00", "D"),
     "averaging": ("#009E73", "^"),
     "less data": ("#CC79A7", "v"),
+    "StableClassifier": ("#5D3A9B", "o"),
+    "other models": (GREY, "s"),
 }
 #: For series that are not arms, so that a family's colour never means anything else.
 NEUTRALS = (INK, "#56B4E9", GREY)
@@ -34,6 +36,8 @@ _PREFIXES = {
     "weight decay": ("wd=", "ridge"),
     "DCT": ("DCT", "5 passes"),
     "less data": ("data=",),
+    "StableClassifier": ("StableClassifier",),
+    "other models": ("logistic", "forest", "boosting"),
 }
 
 

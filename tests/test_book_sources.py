@@ -7,9 +7,9 @@ import nbformat
 import pytest
 
 from stability.analysis.estimate import Estimate
-from stability.study.display import Beside, Table, listing, number, show, span
+from stability.study.display import Beside, Table, bounded, listing, number, show, span
+from stability.study.ladder_results import LadderResults
 from stability.study.results import PROJECT, Results
-from stability.study.summaries import overall
 
 PAGES = [p for p in sorted(PROJECT.glob("book/*.md")) if "{code-cell}" in p.read_text("utf-8")]
 NOTEBOOKS = sorted([*PROJECT.glob("book/*.ipynb"), *PROJECT.glob("notebooks/*.ipynb")])
@@ -45,13 +45,16 @@ def test_no_estimate_is_typed_into_prose(page):
 def test_the_readmes_figures_are_the_stored_ones():
     readme = (PROJECT / "README.md").read_text("utf-8")
     early = Results("mlp_early_stopping")
-    rows = re.findall(r"^\| .*`(.+)`.* \| (.+ ± .+) \| (.+ ± .+) \|$", readme, re.MULTILINE)
-    assert len(rows) == readme.count("±") // 2 > 0
+    ladder, stage = LadderResults("ladder"), "confirmation"
+    rows = re.findall(r"^\| .*`(.+)`.* \| (.+\)) \| (.+\)) \| (.+\)) \|$", readme, re.MULTILINE)
+    assert len(rows) == 5
     for arm, *typed in rows:
-        stored = [show(overall(early, arm, q), sign=True) for q in ("d_agreement", "d_accuracy")]
+        changes = [ladder.change(arm, score, stage) for score in ("accuracy", "balanced_accuracy")]
+        stored = [bounded(ladder.churn(arm, stage), 2), *(bounded(c, sign=True) for c in changes)]
         assert typed == [text.replace("\u00a0", " ") for text in stored]
 
-    churn = span(early.grid("sample_disagreement").loc["standard"], 0).replace(" to ", "% to ")
+    levels = ladder.level("disagreement").loc[ladder.names("development", stage), "standard"]
+    churn = span(levels, 0).replace(" to ", "% to ")
     fit = Results("benchmarks").table("fit.csv")
     ratios = fit["torch_seconds"] / fit["fused_seconds"]
     speed_up = span(ratios.groupby([fit["dataset"], fit["passes"], fit["decay"]]).median(), 0)
@@ -85,4 +88,4 @@ def test_the_readmes_example_runs(capsys):
     readme = (PROJECT / "README.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
     printed = capsys.readouterr().out
-    assert "bootstrap samples" in printed and "Try rung" in printed
+    assert "bootstrap samples" in printed and "Try rung" in printed and "'stable' wins" in printed

@@ -1,10 +1,13 @@
 """The ladder's tables and plans."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from stability.resampling import paired_trials
-from stability.study import ladder, tables
+from stability.runner import run
+from stability.study import ladder, results, tables
+from stability.study.ladder_results import LadderResults
 
 # Rows (at most 3,000), features and classes, from each table's own documentation.
 DOCUMENTED = {
@@ -54,3 +57,32 @@ def test_each_ablation_changes_the_model():
         for arm in (ladder.OURS, *ladder.ABLATIONS)
     ]
     assert len(np.unique(found, axis=0)) == len(found)
+
+
+@pytest.mark.parametrize("name", ["saheart", "ecoli", "kc1"])
+def test_the_books_results_are_those_of_the_shipped_recipe(name):
+    task = ladder.tasks(name, 30)[ladder.OURS]
+    pairs = run({"ours": task}).outputs["ours"]["labels"].reshape(30, 2, -1)
+    stored = LadderResults("ladder").trials.loc[(name, ladder.OURS), "disagreement"]
+    # Another processor's rounding may flip a row that lies on the boundary.
+    assert abs((pairs[:, 0] != pairs[:, 1]).mean(axis=1) - stored).mean() < 5e-4
+
+
+def test_a_table_counts_once_and_its_trials_are_averaged_first(tmp_path):
+    churn = {
+        "a": ([0.1, 0.3], [0.1, 0.1]),
+        "b": ([0.4] * 2, [0.4] * 2),
+        "c": ([0.1] * 2, [0.9] * 2),
+    }
+    trials = pd.DataFrame(
+        {"dataset": name, "arm": arm, "trial": trial, "disagreement": value}
+        for name, arms in churn.items()
+        for arm, values in zip(("standard", "other"), arms, strict=True)
+        for trial, value in enumerate(values)
+    )
+    described = pd.DataFrame({"dataset": list("abc"), "stage": ["x", "x", "y"]})
+    results.save(tmp_path, "r", {"tables.csv": described, "trials.csv.gz": trials}, official=False)
+    found = LadderResults("r", tmp_path, official=False)
+    assert found.churn("other", "x", "y") == pytest.approx((1, 0.5, 9))
+    assert found.change("other", "disagreement", "x")[0] == pytest.approx(-5)
+    assert found.churn("standard", "x", against="other")[0] == pytest.approx(1.5)

@@ -1,5 +1,6 @@
 """The ladder experiment: its arms, the recipe's ablations, and the anchoring trial."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -63,9 +64,12 @@ class Update(ClassifierMixin, BaseEstimator):
         anchored = (
             StableClassifier(anchor=self.deployed_, anchor_weight=w) for w in ANCHOR_WEIGHTS
         )
-        self.successors_ = [
-            seeded_clone(model, new_seed).fit(X, y) for model in (self.estimator, *anchored)
-        ]
+        with warnings.catch_warnings():
+            # Half of a table may lack a tiny class, or give a weak model. Both are kept.
+            warnings.filterwarnings("ignore", "The anchor")
+            self.successors_ = [
+                seeded_clone(model, new_seed).fit(X, y) for model in (self.estimator, *anchored)
+            ]
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:

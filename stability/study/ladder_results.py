@@ -1,0 +1,47 @@
+"""The ladder experiment's stored trials, summarised across tables."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from stability.analysis.estimate import mean_interval, median_interval
+from stability.study.arms import BASELINE
+from stability.study.results import Results
+
+Interval = tuple[float, float, float]
+
+
+class LadderResults(Results):
+    """A table is the unit: trials are averaged first, and intervals are across tables."""
+
+    @cached_property
+    def tables(self) -> pd.DataFrame:
+        """Each table's stage and shape."""
+        return self.table("tables.csv").set_index("dataset")
+
+    def names(self, *stages: str) -> pd.Index:
+        """Return the tables of some stages."""
+        return self.tables.index[self.tables["stage"].isin(stages)]
+
+    def level(self, score: str) -> pd.DataFrame:
+        """Return a score in percent, as tables × arms."""
+        means = self.trials[score].groupby(["dataset", "arm"]).mean()
+        return 100 * means.unstack().loc[self.tables.index]
+
+    def ratios(self, score: str = "disagreement", against: str = BASELINE) -> pd.DataFrame:
+        """Return a score divided by one arm's."""
+        level = self.level(score)
+        return level.div(level[against], axis=0)
+
+    def changes(self, score: str, against: str = BASELINE) -> pd.DataFrame:
+        """Return a score minus one arm's, in points."""
+        level = self.level(score)
+        return level.sub(level[against], axis=0)
+
+    def churn(self, arm: str, *stages: str, against: str = BASELINE) -> Interval:
+        """Return the median ratio of disagreement, with its 95% interval."""
+        return median_interval(self.ratios(against=against).loc[self.names(*stages), arm])
+
+    def change(self, arm: str, score: str, *stages: str, against: str = BASELINE) -> Interval:
+        """Return the mean change in a score, with its 95% interval."""
+        return mean_interval(self.changes(score, against).loc[self.names(*stages), arm])
