@@ -16,7 +16,7 @@ from stability.analysis.frontier import on_frontier
 Z95 = 1.96
 WIDTH = 7.6  # inches: the book's text column
 INK, GREY = "#222222", "#8a8a8a"
-#: Colour-blind-safe colours, mostly Okabe and Ito's, each with a marker, so that colour is never alone.
+#: Colour-blind-safe colours, mostly Okabe and Ito's. Each has a marker, so colour is never alone.
 FAMILIES = {
     "standard": (INK, "*"),
     "dropout": ("#E69F00", "s"),

@@ -8,6 +8,7 @@ import pytest
 
 from stability.analysis.estimate import Estimate
 from stability.study.display import Beside, Table, bounded, listing, number, show, span
+from stability.study.ladder import FEWER_ROWS
 from stability.study.ladder_results import LadderResults
 from stability.study.results import PROJECT, Results
 
@@ -53,6 +54,7 @@ def test_the_readmes_figures_are_the_stored_ones():
         stored = [bounded(ladder.churn(arm, stage), 2), *(bounded(c, sign=True) for c in changes)]
         assert typed == [text.replace("\u00a0", " ") for text in stored]
 
+    assert bounded(ladder.churn(FEWER_ROWS, stage), 2).replace("\u00a0", " ") in readme
     levels = ladder.level("disagreement").loc[ladder.names("development", stage), "standard"]
     churn = span(levels, 0).replace(" to ", "% to ")
     fit = Results("benchmarks").table("fit.csv")

@@ -24,7 +24,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     and in 256 features at most. There is nothing to tune, and no need to scale the columns.
 
     It was designed and tested on 100 to 1,000 training rows. With many more, a more flexible
-    model may be much more accurate: `compare` will tell.
+    model may be much more accurate. With a rare class and a weak signal, it may predict only the
+    common class. `compare` shows both.
 
     Parameters
     ----------

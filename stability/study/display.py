@@ -37,10 +37,12 @@ def show(estimate: Sequence[float], digits: int = 1, *, sign: bool = False) -> T
     return Text(f"{number(value, digits, sign=sign)}\u00a0±\u00a0{se:.{digits}f}")
 
 
-def bounded(interval: Sequence[float], digits: int = 1, *, sign: bool = False) -> Text:
+def bounded(
+    interval: Sequence[float], digits: int = 1, *, sign: bool = False, unit: str = ""
+) -> Text:
     """Format a value and the ends of its interval."""
     value, low, high = (number(each, digits, sign=sign) for each in interval)
-    return Text(f"{value} ({low}\u00a0to\u00a0{high})")
+    return Text(f"{value}{unit} ({low}\u00a0to\u00a0{high})")
 
 
 def span(values: Iterable[float], digits: int = 1, *, sign: bool = False) -> Text:
