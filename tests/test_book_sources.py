@@ -90,4 +90,6 @@ def test_the_readmes_example_runs(capsys):
     readme = (PROJECT / "README.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
     printed = capsys.readouterr().out
-    assert "bootstrap samples" in printed and "Try rung" in printed and "'stable' wins" in printed
+    assert (
+        "bootstrap samples" in printed and "Try rung" in printed and "baseline, 'mine'" in printed
+    )
