@@ -155,7 +155,7 @@ def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
 )
 def test_each_rungs_line_of_python_builds_that_rung(run, monkeypatch, name):
     monkeypatch.setattr(ladder, "_fault", lambda *_: None)
-    rungs, _ = ladder.build(name, LOANS[["score"]], LOANS["defaulted"])
+    rungs, _ = ladder.build(name, models.choose(name), LOANS[["score"]], LOANS["defaulted"])
     assert len({rung.code for rung in rungs.values()}) == len(rungs) >= 7
     for rung in rungs.values():
         exec(rung.code, scope := {})

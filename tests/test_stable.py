@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -45,7 +46,7 @@ def test_an_unpenalised_discriminant_is_scikit_learns():
     (ours,) = discriminants.path(X, y, [1e-9])
     theirs = LinearDiscriminantAnalysis(solver="lsqr").fit(X, y).predict_proba(X)
     logits = X @ ours.coef + ours.intercept + np.log(np.bincount(y))
-    np.testing.assert_allclose(panel.softmax(logits), theirs, atol=1e-8)
+    np.testing.assert_allclose(softmax(logits, axis=1), theirs, atol=1e-8)
     assert ours.degrees_of_freedom == pytest.approx(8)
 
 

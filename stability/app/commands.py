@@ -56,7 +56,8 @@ def _compute(options: Namespace, command: str) -> tuple[Any, table.Table]:
         raise limits.Refusal("--test names the training file. Leave it out to hold rows back.")
     wanted = signature(table.load).parameters
     data = table.load(paths, **{k: v for k, v in vars(options).items() if k in wanted})
-    model, described = models.for_table(models.choose(options.model).model, data.X, options.model)
+    choice = models.choose(options.model)
+    model, described = models.for_table(choice.model, data.X, options.model)
     counts = data.y.value_counts()
     n_fits = options.resamples * FITS_PER_RESAMPLE[options.command]
     limits.at_most(
@@ -75,7 +76,7 @@ def _compute(options: Namespace, command: str) -> tuple[Any, table.Table]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         if options.command == "compare":
-            result = _climb(options, arguments)
+            result = _climb(options, choice, arguments)
         else:
             result = (audit if options.command == "audit" else diagnose)(model, **arguments)
     # A model may say the same thing in every fit.
@@ -89,10 +90,10 @@ def _compute(options: Namespace, command: str) -> tuple[Any, table.Table]:
     return replace(result, settings=result.settings | about, warnings=cautions), data
 
 
-def _climb(options: Namespace, arguments: dict[str, Any]) -> Any:
+def _climb(options: Namespace, choice: models.Choice, arguments: dict[str, Any]) -> Any:
     if "X_test" in arguments and arguments["y_test"] is None:
         raise limits.Refusal(f"{options.test} has no labels, and a comparison needs accuracy.")
-    rungs, notes = ladder.build(options.model, arguments["X"], arguments["y"])
+    rungs, notes = ladder.build(options.model, choice, arguments["X"], arguments["y"])
     named = {name: rung.model for name, rung in rungs.items()}
     result = compare(named, tolerance=options.tolerance, **arguments)
     about: dict[str, Any] = {"models": {name: rung.code for name, rung in rungs.items()}}

@@ -48,9 +48,11 @@ class Rung(NamedTuple):
         return "; ".join([*sorted(set(self.imports)), f"model = {self.expression}"])
 
 
-def build(name: str, X: pd.DataFrame, y: pd.Series) -> tuple[dict[str, Rung], list[str]]:
+def build(
+    name: str, choice: models.Choice, X: pd.DataFrame, y: pd.Series
+) -> tuple[dict[str, Rung], list[str]]:
     """Return the rungs, with the chosen model first, and notes on those that are left out."""
-    chosen, expression, imports = models.choose(name)
+    chosen, expression, imports = choice
     is_own, notes = ":" in name, []
     note = AS_READ if models.encodes_itself(chosen) else ENCODED
     path, last = _last_step(chosen)

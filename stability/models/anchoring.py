@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
-from stability.models.panel import Model, softmax
+from stability.models.panel import Model
 
 N_SYNTHETIC, SWAPPED_SHARE = 4000, 0.2
 #: Directions of the features with less variance than this are barely moved.
@@ -93,7 +93,8 @@ def distil(model: Model, X: np.ndarray, anchor: np.ndarray, weight: float) -> Mo
     """Move a model's last layer to fit a mixture of its own probabilities and the anchor's."""
     features, start = model.features(X), model.logits(X)
     # What the anchor gives to classes that are gone falls back to the model.
-    targets = weight * anchor + (1 - weight * anchor.sum(axis=1, keepdims=True)) * softmax(start)
+    own_share = 1 - weight * anchor.sum(axis=1, keepdims=True)
+    targets = weight * anchor + own_share * softmax(start, axis=1)
     centre = features.mean(axis=0)
     features -= centre
     variances, axes = np.linalg.eigh(features.T @ features / len(X))

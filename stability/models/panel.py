@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from stability.models import basis, discriminants
 
@@ -59,12 +60,6 @@ class Model(NamedTuple):
             block = Z @ self.coef[:first] + bumps @ self.coef[first:second]
             logits[start : start + BLOCK_ROWS] = block + basis.narrowed(bumps) @ self.coef[second:]
         return logits + self.intercept
-
-
-def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
-    """Turn logits into probabilities."""
-    odds = np.exp(logits - logits.max(axis=axis, keepdims=True))
-    return odds / odds.sum(axis=axis, keepdims=True)
 
 
 def fit(X: np.ndarray, y: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> Model:
