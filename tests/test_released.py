@@ -8,10 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from released_calls import CALLS, COMMANDS, figures, fitted_models
+from released_updates import LATER, LIMITS, NUMBERS, SAVED, TWO, UPDATES, decisions_of, tables_of
+from sklearn.naive_bayes import GaussianNB
+
+import stability
 
 RELEASE = Path(__file__).parent / "data" / "release_3751f9a"
 FIGURES = json.loads(gzip.decompress((RELEASE / "figures.json.gz").read_bytes()))
 PREDICTIONS = json.loads((RELEASE / "predictions.json").read_text())
+SECOND = RELEASE.with_name("release_83282f1")
+SECOND_FIGURES = json.loads(gzip.decompress((SECOND / "figures.json.gz").read_bytes()))
 
 
 def assert_kept(found, stored, where):
@@ -42,3 +48,47 @@ def test_a_pickled_model_predicts_as_it_did(name):
     # Both kinds of model work partly in single precision.
     expected = PREDICTIONS[name]["probabilities"]
     np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", UPDATES)
+def test_an_update_gives_the_releases_figures(name):
+    assert_kept(tables_of(UPDATES[name]()), SECOND_FIGURES["updates"][name], name)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_result_saved_in_version_2_opens_whole_and_reports(name, tmp_path):
+    result = stability.load(SECOND / f"{name}_v2.zip")
+    assert_kept(tables_of(result), SECOND_FIGURES["saved"][name], name)
+    result.to_html(tmp_path / "report.html")
+    assert "</html>" in (tmp_path / "report.html").read_text()
+
+
+def test_an_update_saved_in_version_2_is_gated_as_it_was():
+    checks = stability.load(SECOND / "update_v2.zip").gate(**LIMITS).checks
+    limited = checks.head(len(LIMITS)).to_dict("records")
+    for found, stored in zip(limited, SECOND_FIGURES["gate"], strict=True):
+        assert_kept(found, stored, stored["limit"])
+
+
+def unpickled(name):
+    if "xgboost" in name:
+        pytest.importorskip("xgboost")
+    return pickle.loads((SECOND / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", SECOND_FIGURES["models"])
+def test_a_pickled_chain_or_ensemble_decides_as_it_did(name):
+    stored = dict(SECOND_FIGURES["models"][name])
+    probabilities = stored.pop("probabilities")
+    model = unpickled(name)
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        found = decisions_of(copy)
+        np.testing.assert_allclose(found.pop("probabilities"), probabilities, atol=1e-6)
+        assert found == stored
+
+
+@pytest.mark.parametrize("name", ["chain_two", "chain_threshold", "chain_xgboost"])
+def test_a_pickled_chain_anchors_a_successor(name):
+    successor = stability.AnchoredClassifier(GaussianNB(), anchor=unpickled(name), margin=9)
+    successor.fit(NUMBERS, TWO)
+    assert successor.predict(NUMBERS[LATER]).tolist() == SECOND_FIGURES["models"][name]["labels"]
