@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stability import AnchoredClassifier, audit, audit_update
-from stability.inference.decisions import Rule
+from stability.asking.rules import Likeliest, Threshold
 from stability.models import margins
 
 X, y = make_classification(3000, 6, n_informative=4, n_classes=3, flip_y=0.3, random_state=0)
@@ -93,7 +93,7 @@ def test_a_threshold_has_a_band_around_it():
 @given(st.integers(0, 10**6), st.floats(0.05, 0.95))
 def test_the_rules_own_choice_gains_nothing_by_a_flip(seed, threshold):
     p = np.random.default_rng(seed).dirichlet([1, 1, 1], 20)
-    for rule in (Rule(None), Rule(1, threshold=threshold, selects=1)):
+    for rule in (Likeliest(), Threshold(1, threshold=threshold, selects=1)):
         gains = margins.gains(p, rule)
         assert (gains >= 0).all() and (gains[np.arange(20), rule.decide(p.T)] == 0).all()
 

@@ -13,10 +13,10 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from stability import audit_predictions
+from stability.asking.rules import Likeliest
 from stability.inference import estimates
-from stability.inference.catalogue import METRICS
-from stability.inference.decisions import Rule
-from stability.inference.predictions import Predictions
+from stability.inference.audit.metrics import METRICS
+from stability.inference.audit.predictions import Predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model has")
 
@@ -121,7 +121,7 @@ def test_three_classes_match_brute_force():
 
 def test_halves_compares_only_complementary_pairs():
     labels = np.array([[0, 0, 0, 1], [0, 0, 1, 1], [1, 1, 0, 0], [1, 1, 0, 0]])
-    source = Predictions(np.arange(2), Rule(1), labels, pairing="halves").source
+    source = Predictions(np.arange(2), Likeliest(1), labels, pairing="halves").source
     overall = estimates.estimate(source, METRICS.values(), np.arange(4)).overall
     assert overall.loc["disagreement", "value"] == 1 / 8
     assert overall.loc["kappa", "value"] == pytest.approx(1 - (1 / 8) / 0.5)
@@ -162,7 +162,7 @@ def test_the_size_of_a_block_changes_nothing(monkeypatch):
     p, y, reference, group = random_case(1, n_rows=300)
     given = {"probabilities": p, "y": y, "reference": reference, "sensitive_features": group}
     whole = audit_predictions(**given)
-    monkeypatch.setattr("stability.inference.predictions.BLOCK_SIZE", 1)
+    monkeypatch.setattr("stability.inference.audit.predictions.BLOCK_SIZE", 1)
     monkeypatch.setattr(estimates, "BATCH_SIZE", 1)
     for name in ("overall", "gaps", "error_analysis", "by_row"):
         pd.testing.assert_frame_equal(

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability import compare
 from stability.fitting import loop, tasks
-from stability.inference import paired_changes, winner
+from stability.inference.compare import paired_changes, winner
 from stability.inference.intervals import median_interval
 from stability.results import frontier_chart
 from stability.study import arms, datasets

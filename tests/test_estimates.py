@@ -10,7 +10,7 @@ from scipy import stats
 from stability.checks.attributes import attribute_table
 from stability.inference.declaring import Term, row_mean
 from stability.inference.estimates import estimate, overall_moments
-from stability.inference.row_sums import Source
+from stability.inference.row_sums import RowBlocks
 
 RNG = np.random.default_rng(0)
 SHARE = row_mean("share", "", lambda block: block.term)
@@ -23,7 +23,7 @@ def estimated(values, units=None, engine=estimate, **keywords):
         term = Term(values[rows]) if values.ndim == 1 else Term.mean_of(values[rows])
         return SimpleNamespace(sizes=np.ones(len(term.value)), term=term)
 
-    source = Source(block, [slice(50), slice(50, None)], np.arange(2), *values.shape[1:])
+    source = RowBlocks(block, [slice(50), slice(50, None)], np.arange(2), *values.shape[1:])
     units = np.arange(len(values)) if units is None else units
     return engine(source, [SHARE], units, **keywords)
 

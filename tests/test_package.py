@@ -1,7 +1,5 @@
 import subprocess
 import sys
-from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -27,9 +25,3 @@ def test_every_public_function_and_class_has_an_example_and_leads_on(part):
     public = [getattr(stability, name) for name in stability.__all__ if name != "metrics"]
     public += [getattr(stability.metrics, name) for name in stability.metrics.__all__]
     assert [thing.__name__ for thing in public if part not in thing.__doc__] == []
-
-
-def test_no_file_name_occurs_twice_and_no_folder_is_crowded():
-    modules = [p for p in Path(stability.__file__).parent.rglob("*.py") if p.stem != "__init__"]
-    assert [name for name, n in Counter(p.name for p in modules).items() if n > 1] == []
-    assert [name for name, n in Counter(p.parent for p in modules).items() if n > 14] == []

@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from stability import ApproximatingEnsemble, audit, audit_predictions, compare, diagnose
-from stability.inference import predictions
-from stability.inference.decisions import Rule
+from stability.asking.rules import Threshold
+from stability.inference.audit import predictions
 
 X, y = make_classification(500, 8, n_informative=4, flip_y=0.15, weights=[0.8], random_state=1)
 ROWS = {"X": X[:350], "y": y[:350], "X_test": X[350:], "y_test": y[350:]}
@@ -132,8 +132,8 @@ def test_top_needs_only_a_ranking_and_says_when_ties_decide():
 
 def test_with_more_classes_an_unselected_row_gets_the_best_of_the_rest():
     scores = np.array([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7], [0.1, 0.8, 0.1]])
-    assert Rule(1, threshold=0.3, selects=1).decide(scores.T).tolist() == [1, 2, 1]
-    assert Rule(2, threshold=0.8, selects=2).decide(scores.T).tolist() == [0, 1, 1]
+    assert Threshold(1, threshold=0.3, selects=1).decide(scores.T).tolist() == [1, 2, 1]
+    assert Threshold(2, threshold=0.8, selects=2).decide(scores.T).tolist() == [0, 1, 1]
 
 
 def test_single_precision_scores_meet_a_threshold_as_they_do_in_scikit_learn():

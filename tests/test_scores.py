@@ -11,7 +11,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from stability import audit_predictions, load
 from stability.checks.attributes import attribute_table
-from stability.inference import curves, ranking
+from stability.inference import ranking
+from stability.inference.audit import curves
 from stability.inference.subgroups import subgroups
 from stability.results.risk_plots import KINDS
 

@@ -8,7 +8,7 @@ import stability
 from stability.cli.options import COLUMNS, Command, add_shared, path
 
 if TYPE_CHECKING:
-    from stability.cli.outputs import Answer
+    from stability.cli.outputs import Output
 
 #: The names of `fitting.schemes.SCHEMES`, which is too slow to import for ``--help``.
 SCHEMES = ["bootstrap", "halves", "seeds", "order", "refresh"]
@@ -21,13 +21,13 @@ def _add_options(parser: ArgumentParser) -> None:
     add.output("--rows", type=path, metavar="OUT.csv", help="write each test row's results")
 
 
-def _run(options: Namespace) -> "Answer":
-    from stability.cli.job import Job
-    from stability.cli.outputs import Answer, as_csv
+def _run(options: Namespace) -> "Output":
+    from stability.cli.outputs import Output, as_csv
+    from stability.cli.refitting import Refitting
 
     by = options.by or (["sex", "race"] if options.example else [])
     fits = 2 if options.resampling == "halves" else 1
-    job = Job(options, fits_per_resample=fits, by=by, other_outputs={"--rows": options.rows})
+    job = Refitting(options, fits_per_resample=fits, by=by, other_outputs={"--rows": options.rows})
     result = job.ask(
         stability.audit,
         job.model,
@@ -37,7 +37,7 @@ def _run(options: Namespace) -> "Answer":
     known = job.data.recognisable(result.by_row.index)
     result = replace(result, by_row=result.by_row.set_axis(known.index))
     files = {options.rows: as_csv(known, result.by_row)} if options.rows else {}
-    return Answer(result, job.origin, for_page={"known": known}, files=files)
+    return Output(result, job.origin, for_page={"known": known}, files=files)
 
 
 PURPOSE = "Measure how much a model's predictions flip on retraining, and for whom."

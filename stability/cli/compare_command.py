@@ -9,7 +9,7 @@ from stability.cli.limits import Refusal
 from stability.cli.options import COLUMNS, Command, add_shared, points
 
 if TYPE_CHECKING:
-    from stability.cli.outputs import Answer
+    from stability.cli.outputs import Output
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -23,14 +23,14 @@ def _add_options(parser: ArgumentParser) -> None:
     add.data("--by", **COLUMNS, help="show each model's changes in these groups")
 
 
-def _run(options: Namespace) -> "Answer":
-    from stability.checks.estimators import comes_from, last_step, own_threshold
+def _run(options: Namespace) -> "Output":
+    from stability.asking.parts import comes_from, last_step, own_threshold
     from stability.cli import remedies
-    from stability.cli.job import Job
-    from stability.cli.outputs import Answer
+    from stability.cli.outputs import Output
+    from stability.cli.refitting import Refitting
 
     # Up to nine models are each fitted three times.
-    job = Job(options, fits_per_resample=27, by=options.by)
+    job = Refitting(options, fits_per_resample=27, by=options.by)
     if options.test and job.arguments["y_test"] is None:
         raise Refusal(f"{options.test} has no labels, and a comparison needs accuracy.")
     own, has_rule = own_threshold(job.model), options.threshold or options.top
@@ -55,7 +55,7 @@ def _run(options: Namespace) -> "Answer":
     settings = result.settings | about | code
     result = replace(result, settings=settings)
     closing = f"\n\nTo build the winner:\n\n{best.code}\n\n{best.note}" if best else ""
-    return Answer(result, job.origin, for_page=code, closing=closing)
+    return Output(result, job.origin, for_page=code, closing=closing)
 
 
 PURPOSE = "Try the ladder's remedies, and recommend one if it clearly wins."

@@ -7,19 +7,19 @@ import stability
 from stability.cli.options import Command, add_shared
 
 if TYPE_CHECKING:
-    from stability.cli.outputs import Answer
+    from stability.cli.outputs import Output
 
 
 def _add_options(parser: ArgumentParser) -> None:
     add_shared(parser, resamples=20)
 
 
-def _run(options: Namespace) -> "Answer":
-    from stability.cli.job import Job
-    from stability.cli.outputs import Answer
+def _run(options: Namespace) -> "Output":
+    from stability.cli.outputs import Output
+    from stability.cli.refitting import Refitting
 
-    job = Job(options, fits_per_resample=18)  # at most
-    return Answer(job.ask(stability.diagnose, job.model), job.origin)
+    job = Refitting(options, fits_per_resample=18)  # at most
+    return Output(job.ask(stability.diagnose, job.model), job.origin)
 
 
 PURPOSE = "Find out why they flip, and what more seeds or more data would buy."

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from stability.cli import limits
 
 if TYPE_CHECKING:
-    from stability.cli.outputs import Answer
+    from stability.cli.outputs import Output
 
 #: Makes an option take any number of columns.
 COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
@@ -21,7 +21,7 @@ class Command(NamedTuple):
     name: str
     purpose: str
     add_options: Callable[[ArgumentParser], None]
-    run: Callable[[Namespace], "Answer"]
+    run: Callable[[Namespace], "Output"]
 
 
 class Sections(NamedTuple):

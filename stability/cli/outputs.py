@@ -24,7 +24,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass
-class Answer:
+class Output:
     """What a command found, ready to be written and printed."""
 
     result: Result

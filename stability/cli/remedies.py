@@ -14,12 +14,12 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 
 from stability import StableClassifier
-from stability.checks.estimators import describe
+from stability.asking.parts import describe
+from stability.asking.rules import Likeliest
 from stability.checks.labels import encode
 from stability.cli import model_choice
 from stability.fitting.adapting import adapted
 from stability.fitting.seeding import global_generators, seed_slots, seeded_clone
-from stability.inference.decisions import Rule
 
 N_MEMBERS, N_STEPS, MAX_TRIAL_ROWS = 5, 4, 1000
 #: Parameters that shrink a model, each with its values from weak to strong. The first that a
@@ -191,7 +191,7 @@ def _ignores_its_seed(model: Any, X: pd.DataFrame, y: pd.Series) -> bool:
 def _has_a_rule_of_its_own(model: Any, X: pd.DataFrame, y: pd.Series) -> bool:
     try:
         labels, p, classes = _trial(model, X, y, 0)
-        return p.ndim == 2 and Rule(None).overrules(encode(np.ravel(labels), classes), p.T)
+        return p.ndim == 2 and Likeliest().overrules(encode(np.ravel(labels), classes), p.T)
     except Exception:
         return False
 

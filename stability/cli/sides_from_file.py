@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from stability.checks.estimators import comes_from, last_step
+from stability.asking.parts import comes_from, last_step
 from stability.cli import model_choice
 from stability.cli.limits import MAX_CLASSES, Refusal, find, find_class, folded
 from stability.cli.reading import files, table

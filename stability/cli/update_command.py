@@ -9,7 +9,7 @@ from stability.cli import options as shared
 from stability.cli.options import COLUMNS, Command, WrongArguments, path, points
 
 if TYPE_CHECKING:
-    from stability.cli.outputs import Answer
+    from stability.cli.outputs import Output
 
 LIMITS = {"flips": "flips", "negative_flips": "negative flips", "accuracy_loss": "lost accuracy"}
 GATE_FAILED = 3
@@ -40,7 +40,7 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--rows", type=path, metavar="OUT.csv", help="write each row's old and new decision")
 
 
-def _run(options: Namespace) -> "Answer":
+def _run(options: Namespace) -> "Output":
     from stability.cli import outputs, sides_from_file
 
     limits = {k: v for k, v in vars(options).items() if k.startswith("max_") and v is not None}
@@ -60,10 +60,10 @@ def _run(options: Namespace) -> "Answer":
     result = replace(result, settings=result.settings | named)
     files = {options.rows: outputs.as_csv(known, result.by_row)} if options.rows else {}
     if not limits:
-        return outputs.Answer(result, origin, files=files)
+        return outputs.Output(result, origin, files=files)
     gate = result.gate(**limits, strict=options.strict)
     verdict = {name: getattr(gate, name) for name in ("passed", "conclusive", "summary")}
-    return outputs.Answer(
+    return outputs.Output(
         result,
         origin,
         for_page={"gate": gate},

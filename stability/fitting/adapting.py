@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from stability.checks.estimators import comes_from, parameters, parts_of, splits_by_group
+from stability.asking.parts import comes_from, parameters, parts_of, splits_by_group
 from stability.checks.labels import encode
 
 

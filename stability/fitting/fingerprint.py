@@ -15,7 +15,7 @@ import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
 #: The folders whose code can run inside a fit. Editing any other keeps stored fits valid.
-FIT_FOLDERS = ("checks", "fitting", "models", "study/learners")
+FIT_FOLDERS = ("checks", "asking", "fitting", "models", "study/learners")
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch")
 
 

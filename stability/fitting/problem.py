@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from stability.asking import model_cautions
+from stability.asking.parts import libraries_of, require_classifier
 from stability.checks import cautions
 from stability.checks.alignment import (
     count_rows,
@@ -18,18 +20,17 @@ from stability.checks.alignment import (
 )
 from stability.checks.arguments import seed_from
 from stability.checks.attributes import attribute_table
-from stability.checks.estimators import libraries_of, require_classifier
 from stability.checks.labels import class_labels, classes_of, encode, require_classes
 from stability.fitting.adapting import adapted, groups_keywords
 from stability.fitting.loop import FitError, run
-from stability.fitting.splits import Fit, Sampler, TooFewRows, hold_out
+from stability.fitting.splits import Fit, Sampler, TooFewRows, split_off
 from stability.fitting.store import Arrays
 from stability.fitting.tasks import Task
 
 Found = TypeVar("Found")
 
 
-class Tested(NamedTuple):
+class EvaluationRows(NamedTuple):
     """All that is known about the test rows, but their features."""
 
     classes: np.ndarray
@@ -39,7 +40,7 @@ class Tested(NamedTuple):
     index: pd.Index
 
 
-class Job(NamedTuple):
+class Refits(NamedTuple):
     """A model, its fits, and the user's keywords for ``fit``."""
 
     estimator: Any
@@ -57,7 +58,7 @@ class Problem:
     units: np.ndarray | None
     X_test: Any
     sampler: Sampler
-    tested: Tested
+    test_rows: EvaluationRows
     #: The share of rows held out at random, if any were.
     test_size: float | None
     warnings: list[str]
@@ -66,7 +67,9 @@ class Problem:
     @property
     def y_for_shares(self) -> np.ndarray:
         """The labels whose shares the predictions should resemble, as positions."""
-        return encode(self.y, self.tested.classes) if self.tested.y is None else self.tested.y
+        return (
+            encode(self.y, self.test_rows.classes) if self.test_rows.y is None else self.test_rows.y
+        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -77,14 +80,14 @@ class Problem:
 
     def fit(
         self,
-        jobs: Mapping[str, Job],
+        jobs: Mapping[str, Refits],
         n_jobs: int | None,
         cache_dir: str | os.PathLike[str] | None,
         progress: bool,
         **options: Any,
     ) -> dict[str, Arrays]:
         """Refit each estimator by its plan, and return the predictions. Options are a `Task`'s."""
-        options |= {"X_test": self.X_test, "classes": self.tested.classes}
+        options |= {"X_test": self.X_test, "classes": self.test_rows.classes}
         if cache_dir is not None:  # labels alone might not show that a model has changed
             options["keep_scores"] = True
         ready, tasks = {}, {}
@@ -124,19 +127,19 @@ def prepare(
     estimators: list[Any],
     X: Any,
     y: Any,
-    X_test: Any,
-    y_test: Any,
-    groups: Any,
-    groups_test: Any,
     *,
+    X_test: Any = None,
+    y_test: Any = None,
+    groups: Any = None,
+    groups_test: Any = None,
     test_size: Any = None,
     random_state: Any,
     sensitive_features: Any = None,
-    rotate: bool = False,
+    hold_out: bool = True,
 ) -> Problem:
     """Check everything that can be checked before a fit.
 
-    With ``rotate`` and no ``X_test``, no row is held out: the caller tests each in its turn.
+    Without ``hold_out`` or ``X_test``, no row is held out: the caller tests each in its turn.
     """
     for estimator in estimators:
         require_classifier(estimator)
@@ -152,22 +155,26 @@ def prepare(
     if X_test is None:
         if y_test is not None or groups_test is not None:
             raise ValueError("y_test and groups_test describe X_test, which was not given.")
-        train, test = (np.arange(n_rows),) * 2 if rotate else hold_out(units, test_size, seed)
+        train, test = (
+            (np.arange(n_rows),) * 2 if not hold_out else split_off(units, test_size, seed)
+        )
         require_classes(y[train], "The training part of y")
         classes, attributes = classes_of([("y", y)]), attribute_table(sensitive_features)
         attributes = attributes if attributes.empty else attributes.iloc[test]
-        tested = Tested(classes, encode(y[test], classes), attributes, units[test], index[test])
-        warnings = cautions.about_anchors(estimators)
+        test_rows = EvaluationRows(
+            classes, encode(y[test], classes), attributes, units[test], index[test]
+        )
+        warnings = model_cautions.about_anchors(estimators)
     else:
-        tested = own_test_rows(y, X_test, y_test, groups_test, sensitive_features)
-        train, test = np.arange(n_rows), np.arange(len(tested.index))
+        test_rows = own_test_rows(y, X_test, y_test, groups_test, sensitive_features)
+        train, test = np.arange(n_rows), np.arange(len(test_rows.index))
         warnings = cautions.about_units(groups, groups_test)
 
-    warnings += cautions.about_trained_parts(estimators)
-    if tested.y is not None:
-        trained_on = encode(y[train], tested.classes)
+    warnings += model_cautions.about_trained_parts(estimators)
+    if test_rows.y is not None:
+        trained_on = encode(y[train], test_rows.classes)
         warnings += cautions.about_unmatched(
-            tested.y, trained_on, tested.classes, "the training set"
+            test_rows.y, trained_on, test_rows.classes, "the training set"
         )
     return Problem(
         row_indexable(X),
@@ -175,8 +182,8 @@ def prepare(
         None if groups is None else units,
         row_indexable(X_test),
         Sampler(train, test, y, units, seed),
-        tested,
-        float(test_size) if X_test is None and not rotate else None,
+        test_rows,
+        float(test_size) if X_test is None and hold_out else None,
         warnings,
         libraries_of(estimators),
     )
@@ -184,7 +191,7 @@ def prepare(
 
 def own_test_rows(
     y: np.ndarray, X_test: Any, y_test: Any, groups_test: Any, sensitive_features: Any
-) -> Tested:
+) -> EvaluationRows:
     """Check test rows that the user supplies, for a model trained on the labels ``y``."""
     n_test = count_rows(X_test, "X_test")
     described = {"y_test": y_test, "groups_test": groups_test}
@@ -198,4 +205,4 @@ def own_test_rows(
         if set(y_test).isdisjoint(y):
             raise ValueError(f"y_test has none of the labels in y, {np.unique(y).tolist()}.")
         y_test = encode(y_test, classes)
-    return Tested(classes, y_test, attribute_table(sensitive_features), units, index)
+    return EvaluationRows(classes, y_test, attribute_table(sensitive_features), units, index)

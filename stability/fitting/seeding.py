@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from stability.checks.estimators import comes_from, parts_with_parameters
+from stability.asking.parts import comes_from, parts_with_parameters
 
 SEED_NAMES = ("random_state", "seed", "random_seed")
 GRID_NAMES = ("param_grid", "param_distributions")

@@ -105,7 +105,7 @@ class Sampler:
         )
 
 
-def hold_out(units: np.ndarray, test_size: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def split_off(units: np.ndarray, test_size: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Split whole units at random. Labels play no part, so their spelling cannot matter."""
     n_units = units.max() + 1
     n_test = int(np.ceil(round(check_share("test_size", test_size) * n_units, 9)))

@@ -17,7 +17,7 @@ from stability.inference.intervals import (
     interval,
 )
 from stability.inference.ranking import Ranking, rank_sets
-from stability.inference.row_sums import RowSums, Source, Sums
+from stability.inference.row_sums import RowBlocks, RowSums, Sums
 from stability.inference.subgroups import Subgroup, cell_codes, subgroups
 
 #: A variance or a value below this is what rounding leaves of zero.
@@ -37,7 +37,7 @@ class Estimates(NamedTuple):
 
 
 def estimate(
-    source: Source,
+    source: RowBlocks,
     metrics: Iterable[Metric],
     units: np.ndarray,
     attributes: pd.DataFrame | None = None,
@@ -95,7 +95,7 @@ def estimate(
 
 
 def overall_moments(
-    source: Source, metrics: Iterable[Metric], units: np.ndarray, further_variance: Any = 0
+    source: RowBlocks, metrics: Iterable[Metric], units: np.ndarray, further_variance: Any = 0
 ) -> Moments:
     """Return what `estimate` makes its overall intervals from, with something added to S."""
     sums = RowSums(source, metrics, np.zeros(len(units), int), units)

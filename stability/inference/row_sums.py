@@ -15,7 +15,7 @@ from stability.inference.declaring import Metric, rows
 STEP = 1e-20
 
 
-class Source(NamedTuple):
+class RowBlocks(NamedTuple):
     """Test rows, in blocks that only the row terms look into."""
 
     #: Returns the block of some rows, which has their weights in ``sizes``.
@@ -48,7 +48,7 @@ class RowSums:
     """The row terms of every metric that a source allows, and their sums."""
 
     def __init__(
-        self, source: Source, metrics: Iterable[Metric], cells: np.ndarray, units: np.ndarray
+        self, source: RowBlocks, metrics: Iterable[Metric], cells: np.ndarray, units: np.ndarray
     ) -> None:
         metrics, first = list(metrics), source.block(slice(1))
         needed = dict.fromkeys([rows, *(t for m in metrics for t in m.terms + m.by_resample)])

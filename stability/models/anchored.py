@@ -12,13 +12,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from stability.asking.own_rules import rule_for
+from stability.asking.rules import Likeliest, stored_rule
 from stability.checks import cautions
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_count, check_number
 from stability.checks.labels import encode
-from stability.fitting.problem import Job, prepare
+from stability.fitting.problem import Refits, prepare
 from stability.fitting.tasks import take_rows
-from stability.inference.decisions import ROUNDING, Rule, rule_for
 from stability.models import chain, margins
 from stability.models.wrapping import as_rows, checked_training_rows, fit_members, with_input_of
 
@@ -133,9 +134,10 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """
         self._check_parameters()
         X, y = checked_training_rows(self, X, y)
-        data = X, y, None, None, groups, None
-        problem = prepare([self.estimator], *data, random_state=self.random_state, rotate=True)
-        X, classes, n_rows = problem.X, problem.tested.classes, len(problem.y)
+        problem = prepare(
+            [self.estimator], X, y, groups=groups, random_state=self.random_state, hold_out=False
+        )
+        X, classes, n_rows = problem.X, problem.test_rows.classes, len(problem.y)
         rule = rule_for(self.estimator, classes, self.positive, self.threshold, None)
         history, probed = self._earlier_versions(), _spread(np.arange(n_rows), N_PROBED_ROWS)
         if history:
@@ -146,13 +148,13 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         weights = params.get("sample_weight")
         params = {_routed(self.estimator, name): value for name, value in params.items()}
 
-        def jobs() -> dict[str, Job]:
+        def jobs() -> dict[str, Refits]:
             plan = [fit for _ in range(N_CUTS) for fit in problem.sampler.folds(N_FOLDS)]
-            return {"members": Job(self.estimator, plan, params)}
+            return {"members": Refits(self.estimator, plan, params)}
 
         (plan,), self.estimators_, self._seen, messages = fit_members(problem, jobs, self.n_jobs)
         self._history, self._anchor_at_fit = history, self.anchor
-        self._rule, self.classes_ = rule._asdict(), classes
+        self._rule, self.classes_ = vars(rule), classes
 
         if self.margin != "auto":
             self.margin_ = float(self.margin)
@@ -166,7 +168,7 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         first = self.estimators_[0].predict(take_rows(X, probed))
         scores = self._scores_of(0, X, probed).T
-        if rule.selects is None and rule.overrules(encode(np.ravel(first), classes), scores):
+        if isinstance(rule, Likeliest) and rule.overrules(encode(np.ravel(first), classes), scores):
             messages.append(
                 "The estimator's labels are not its most probable classes, but AnchoredClassifier "
                 "decides by probabilities. Pass threshold to follow your own rule."
@@ -307,9 +309,9 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return np.mean([self._scores_of(k, X, rows) for k in range(len(self.estimators_))], axis=0)
 
     def _options(self, X: Any, rows: np.ndarray) -> chain.Options:
-        p, rule = self._scores(X, rows), Rule(**self._rule)
+        p, rule = self._scores(X, rows), stored_rule(self._rule)
         near = margins.gains(p, rule) <= self.margin_
-        return chain.Options(self.classes_, rule.decide(p.T, ROUNDING), near)
+        return chain.Options(self.classes_, rule.decide_for_mean(p.T), near)
 
 
 class _Named:

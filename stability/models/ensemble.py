@@ -1,5 +1,6 @@
 """An audit's members, kept, so that later rows can be asked how arbitrary their decision is."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +10,20 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from stability.asking.own_rules import rule_for
+from stability.asking.parts import describe
+from stability.asking.rules import Threshold, stored_rule
 from stability.checks import cautions
 from stability.checks.alignment import count_rows
 from stability.checks.arguments import check_count
-from stability.checks.estimators import describe
 from stability.checks.labels import encode
 from stability.fitting import tasks
-from stability.fitting.problem import Job, Tested, own_test_rows, prepare
+from stability.fitting.problem import EvaluationRows, Refits, own_test_rows, prepare
 from stability.fitting.schemes import SCHEMES
 from stability.fitting.seeding import global_generators
 from stability.fitting.store import Arrays
-from stability.inference.decisions import Rule, about_top, rule_for, scores_of
-from stability.inference.predictions import Predictions
+from stability.inference.audit.predictions import Predictions
+from stability.inference.decisions import about_top, scores_of
 from stability.models.wrapping import as_rows, checked_training_rows, fit_members, with_input_of
 from stability.questions.audit import about_members, about_samples, plan_jobs, scheme_named
 from stability.results.audit_result import Audit, AuditRun, row_table
@@ -111,15 +114,16 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         scheme = scheme_named(self.resampling)
         n_resamples = check_count("n_resamples", self.n_resamples, 2)
         X, y = checked_training_rows(self, X, y)
-        data = X, y, None, None, groups, None
-        problem = prepare([self.estimator], *data, random_state=self.random_state, rotate=True)
+        problem = prepare(
+            [self.estimator], X, y, groups=groups, random_state=self.random_state, hold_out=False
+        )
         classes, option = (
-            problem.tested.classes,
+            problem.test_rows.classes,
             {k: v for k, v in OPTIONS.items() if k == scheme.option},
         )
         rule = rule_for(self.estimator, classes, self.positive, self.threshold, None)
 
-        def jobs() -> dict[str, Job]:
+        def jobs() -> dict[str, Refits]:
             plan = scheme.plan(problem.sampler, n_resamples, *option.values())
             return plan_jobs(self.estimator, plan, params)
 
@@ -137,9 +141,9 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         }
         self._facts["grouped"] = groups is not None
         self._recorded = {"estimator": describe(self.estimator)} | problem.settings
-        self._rule = rule._asdict()
+        self._rule = vars(rule) | {"by_vote": False}
         probed = tasks.take_rows(problem.X, np.arange(0, len(y), len(y) // MAX_PROBED_ROWS + 1))
-        self._rule = self._predictions(probed).following_own_rule().rule._asdict()
+        self._rule["by_vote"] = self._predictions(probed).following_own_rule().by_vote
         found = problem.warnings + about_samples(self.estimator, problem, scheme, 1) + redrawn
         self._warnings = cautions.announce(found)
         return self
@@ -181,24 +185,24 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         Audit
         """
         check_is_fitted(self, "classes_")
-        tested = own_test_rows(self.classes_, X_test, y_test, groups, sensitive_features)
-        predictions, scores = self._on(X_test, tested, top)
+        test_rows = own_test_rows(self.classes_, X_test, y_test, groups, sensitive_features)
+        predictions, scores = self._on(X_test, test_rows, top)
         predictions, trained_on = (
             predictions.following_own_rule(),
-            encode(self.classes_, tested.classes),
+            encode(self.classes_, test_rows.classes),
         )
-        shares = trained_on[self._y] if tested.y is None else tested.y
+        shares = trained_on[self._y] if test_rows.y is None else test_rows.y
         found = about_members(predictions, SCHEMES[self._facts["resampling"]], shares)
         found += about_top(predictions.rule, scores)
-        if tested.y is not None:
+        if test_rows.y is not None:
             found += cautions.about_unmatched(
-                tested.y, trained_on, tested.classes, "the training set"
+                test_rows.y, trained_on, test_rows.classes, "the training set"
             )
         if self._facts["grouped"] and groups is None:
             found.append("The intervals treat these rows as independent. If not, pass groups.")
-        run = AuditRun(n_test=len(tested.index), **self._facts)
+        run = AuditRun(n_test=len(test_rows.index), **self._facts)
         warnings = self._warnings + cautions.announce(found)
-        return Audit._of(predictions, tested, run, warnings, **self._recorded)
+        return Audit._of(predictions, test_rows, run, warnings, **self._recorded)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -215,22 +219,27 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _predictions(self, X: Any) -> Predictions:
         check_is_fitted(self, "classes_")
-        return self._on(X, Tested(self.classes_, None, pd.DataFrame(), np.empty(0), None))[0]
+        return self._on(X, EvaluationRows(self.classes_, None, pd.DataFrame(), np.empty(0), None))[
+            0
+        ]
 
-    def _on(self, X: Any, tested: Tested, top: float | None = None) -> tuple[Predictions, Any]:
+    def _on(
+        self, X: Any, test_rows: EvaluationRows, top: float | None = None
+    ) -> tuple[Predictions, Any]:
         """Return the predictions, and the members' scores. The test rows may add classes."""
-        rule, moved = Rule(**self._rule), encode(self.classes_, tested.classes).tolist()
+        rule: Any = stored_rule(self._rule)
+        moved = encode(self.classes_, test_rows.classes).tolist()
         if top is not None:
-            rule = rule_for(self.estimator, tested.classes, self.positive, None, top)
-        elif len(tested.classes) > len(self.classes_):
+            rule = rule_for(self.estimator, test_rows.classes, self.positive, None, top)
+        elif len(test_rows.classes) > len(self.classes_):
             named = self.positive is not None
-            rule = rule._replace(
-                positive=moved[rule.positive or 0] if named else None,
-                selects=None if rule.selects is None else moved[rule.selects],
-            )
-        fitted = self._outputs(X, tested.classes, keep_scores=top is not None)
+            rule = replace(rule, positive=moved[rule.positive or 0] if named else None)
+            if isinstance(rule, Threshold):
+                rule = replace(rule, selects=moved[rule.selects])
+        fitted = self._outputs(X, test_rows.classes, keep_scores=top is not None)
         pairing = SCHEMES[self._facts["resampling"]].pairing
-        return Predictions.of_fits(tested, rule, **fitted, pairing=pairing), scores_of(
+        predictions = Predictions.of_fits(test_rows, rule, **fitted, pairing=pairing)
+        return replace(predictions, by_vote=top is None and self._rule["by_vote"]), scores_of(
             fitted["members"]
         )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stability.inference.decisions import Rule
+from stability.asking.rules import Rule, Threshold
 
 #: The default margin is the widest at which keeping the runner-up on every row inside it would
 #: cost this much accuracy, by the model's own scores. A real chain loses a small part of that.
@@ -18,7 +18,8 @@ def gains(p: np.ndarray, rule: Rule) -> np.ndarray:
     two errors, and the gain is then |p − t| / (2t(1 − t)), which at ½ is the same.
     """
     worth = p
-    if (t := rule.threshold) is not None:
+    if isinstance(rule, Threshold):
+        t = rule.threshold
         selected = np.arange(p.shape[1]) == rule.selects
         worth = p - p[:, ~selected].max(axis=1, keepdims=True)
         worth[:, selected] = (p[:, selected] - t) / (2 * t * (1 - t))

@@ -11,8 +11,8 @@ from sklearn.utils import Tags, check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from stability.asking.parts import needs_no_checks
 from stability.checks.arguments import seed_from
-from stability.checks.estimators import needs_no_checks
 from stability.checks.labels import require_two
 from stability.models import distilling, panel
 from stability.models.encoding import Encoding

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from stability.checks.alignment import row_indexable
 from stability.fitting.loop import FitError
-from stability.fitting.problem import Job, Problem
+from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 
@@ -41,11 +41,11 @@ def with_input_of(estimator: Any, tags: Tags) -> Tags:
 
 
 def fit_members(
-    problem: Problem, jobs: Callable[[], dict[str, Job]], n_jobs: int | None
+    problem: Problem, jobs: Callable[[], dict[str, Refits]], n_jobs: int | None
 ) -> tuple[list[list[Fit]], list[Any], list[np.ndarray], list[str]]:
     """Return each job's plan, then all the fitted models, the classes of each, and any warnings."""
 
-    def plan_and_fit() -> tuple[dict[str, Job], dict[str, Arrays]]:
+    def plan_and_fit() -> tuple[dict[str, Refits], dict[str, Arrays]]:
         planned = jobs()
         return planned, problem.fit(planned, n_jobs, None, False, keep_model=True)
 

@@ -3,14 +3,16 @@
 import os
 from typing import Any
 
+from stability.asking import model_cautions
+from stability.asking.own_rules import rule_for
+from stability.asking.parts import describe
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_share
-from stability.checks.estimators import describe
-from stability.fitting.problem import Job, Problem, prepare
+from stability.fitting.problem import Problem, Refits, prepare
 from stability.fitting.schemes import SCHEMES, Plan, Scheme
 from stability.fitting.store import Arrays
-from stability.inference.decisions import about_top, rule_for, scores_of
-from stability.inference.predictions import Predictions
+from stability.inference.audit.predictions import Predictions
+from stability.inference.decisions import about_top, scores_of
 from stability.results.audit_result import Audit, AuditRun
 
 
@@ -123,12 +125,17 @@ def audit(
     option: dict[str, Any] = {name: shares[name] for name in shares if name == scheme.option}
     problem = prepare(
         [estimator],
-        *(X, y, X_test, y_test, groups, groups_test),
+        X,
+        y,
+        X_test=X_test,
+        y_test=y_test,
+        groups=groups,
+        groups_test=groups_test,
         test_size=test_size,
         random_state=random_state,
         sensitive_features=sensitive_features,
     )
-    rule = rule_for(estimator, problem.tested.classes, positive, threshold, top)
+    rule = rule_for(estimator, problem.test_rows.classes, positive, threshold, top)
     early = problem.warnings + about_samples(estimator, problem, scheme, bootstrap_fraction)
     warnings = cautions.announce(early)  # before the fits, so that the user can change course
 
@@ -138,16 +145,16 @@ def audit(
         return plan, problem.fit(jobs, n_jobs, cache_dir, progress, keep_scores=top is not None)
 
     (plan, fitted), late = problem.despite_rare_classes(plan_and_fit)
-    predictions = Predictions.of_fits(problem.tested, rule, **fitted, pairing=scheme.pairing)
+    predictions = Predictions.of_fits(problem.test_rows, rule, **fitted, pairing=scheme.pairing)
     predictions = predictions.following_own_rule()
     late += about_members(predictions, scheme, problem.y_for_shares)
     warnings += cautions.announce(late + about_top(rule, scores_of(fitted["members"])))
 
     sizes = len(problem.sampler.train), len(plan.reference.train)
-    n_test = len(problem.tested.index)
+    n_test = len(problem.test_rows.index)
     run = AuditRun(resampling, n_resamples, n_test, groups is not None, *sizes, **option)
     recorded = {"estimator": describe(estimator)} | problem.settings
-    return Audit._of(predictions, problem.tested, run, warnings, **recorded)
+    return Audit._of(predictions, problem.test_rows, run, warnings, **recorded)
 
 
 def scheme_named(resampling: Any) -> Scheme:
@@ -157,16 +164,16 @@ def scheme_named(resampling: Any) -> Scheme:
     return SCHEMES[resampling]
 
 
-def plan_jobs(estimator: Any, plan: Plan, params: Any) -> dict[str, Job]:
+def plan_jobs(estimator: Any, plan: Plan, params: Any) -> dict[str, Refits]:
     """Name a plan's two kinds of fit."""
     plans = {"reference": [plan.reference], "members": plan.members}
-    return {name: Job(estimator, fits, params) for name, fits in plans.items()}
+    return {name: Refits(estimator, fits, params) for name, fits in plans.items()}
 
 
 def about_samples(estimator: Any, problem: Problem, scheme: Scheme, fraction: float) -> list[str]:
     """Say what is wrong with a scheme's samples for this model."""
     n_rows = round(fraction * len(problem.sampler.train))
-    return cautions.about_repeated_rows(estimator, n_rows) if scheme.repeats_rows else []
+    return model_cautions.about_repeated_rows(estimator, n_rows) if scheme.repeats_rows else []
 
 
 def about_members(predictions: Predictions, scheme: Scheme, y: Any) -> list[str]:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from stability.asking.rules import Likeliest, given_rule
 from stability.checks import cautions, supplied
 from stability.checks.alignment import shared_index, unit_codes
 from stability.checks.attributes import attribute_table
 from stability.checks.labels import class_labels, encode
-from stability.fitting.problem import Tested
-from stability.inference.decisions import about_top, given_rule
-from stability.inference.predictions import Predictions, by_class
+from stability.fitting.problem import EvaluationRows
+from stability.inference.audit.predictions import Predictions, by_class
+from stability.inference.decisions import about_top
 from stability.results.audit_result import Audit, AuditRun
 
 
@@ -106,7 +107,7 @@ def audit_predictions(
     known = {name: encode(column, classes) for name, column in seen}
 
     rule, shipped = given_rule(classes, positive, threshold, top), None
-    if p is None and (rule.selects is not None or reference_probabilities is not None):
+    if p is None and (not isinstance(rule, Likeliest) or reference_probabilities is not None):
         raise ValueError("threshold, top and reference_probabilities need probabilities too.")
     if reference_probabilities is not None:
         shipped = supplied.one_member(reference_probabilities, "reference_probabilities", p)
@@ -117,18 +118,18 @@ def audit_predictions(
         return by_class(member, len(classes), rule.positive)
 
     if labels is None:
-        votes = np.array([rule.decide_for_model(scores(member)) for member in p])
+        votes = np.array([rule.decide(scores(member)) for member in p])
     else:
         votes = np.array([encode(member, classes) for member in labels])
     truth, theirs = known.get("y"), known.get("reference")
     predictions = Predictions(classes, rule, votes, p, truth, theirs, shipped).following_own_rule()
-    if labels is not None and rule.selects is not None and predictions.overruled():
+    if labels is not None and not isinstance(rule, Likeliest) and predictions.overruled():
         raise ValueError(
             f"Some of the labels are not what this rule gives. {rule.in_words(classes)} Leave out "
             "labels, or the rule."
         )
-    if shipped is not None and theirs is None and not predictions.rule.by_vote:
-        predictions = replace(predictions, reference=rule.decide_for_model(scores(shipped)))
+    if shipped is not None and theirs is None and not predictions.by_vote:
+        predictions = replace(predictions, reference=rule.decide(scores(shipped)))
 
     messages = cautions.about_collapse(votes, classes, truth if top is None else None)
     messages += predictions.about_ties(supplied=True)
@@ -137,5 +138,5 @@ def audit_predictions(
     if labels is not None and y is not None and not set(known["labels"]) <= set(known["y"]):
         messages += cautions.about_unmatched(known["y"], known["labels"], classes, "labels")
     run = AuditRun(None, n_members, n_rows, groups is not None)
-    tested = Tested(classes, truth, attributes, units, index)
-    return Audit._of(predictions, tested, run, cautions.announce(messages))
+    test_rows = EvaluationRows(classes, truth, attributes, units, index)
+    return Audit._of(predictions, test_rows, run, cautions.announce(messages))

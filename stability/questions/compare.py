@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stability.asking import model_cautions
+from stability.asking.own_rules import rule_for
+from stability.asking.parts import describe, require_classifier
+from stability.asking.rules import Rule
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_number
-from stability.checks.estimators import describe, require_classifier
 from stability.fitting.problem import Problem, prepare
-from stability.inference import winner
-from stability.inference.decisions import Rule, rule_for
+from stability.inference.compare import winner
 from stability.questions.paired_trials import Entrant, PairedTrials
 from stability.results.comparison_result import Comparison, ComparisonRun
 
@@ -110,19 +112,24 @@ def compare(
         raise ValueError("X_test needs its labels, because models are compared at equal accuracy.")
     problem = prepare(
         [*estimators.values()],
-        *(X, y, X_test, y_test, groups, groups_test),
+        X,
+        y,
+        X_test=X_test,
+        y_test=y_test,
+        groups=groups,
+        groups_test=groups_test,
         random_state=random_state,
         sensitive_features=sensitive_features,
-        rotate=True,
+        hold_out=False,
     )
-    classes, picking = problem.tested.classes, _picking_rows(problem)
+    classes, picking = problem.test_rows.classes, _picking_rows(problem)
     entrants = {
         name: Entrant(model, rule_for(model, classes, positive, threshold, top), own_params)
         for (name, model), own_params in zip(
             estimators.items(), _each_models(params, estimators), strict=True
         )
     }
-    warnings = cautions.announce(problem.warnings + cautions.about_fitted(dict(estimators)))
+    warnings = cautions.announce(problem.warnings + model_cautions.about_fitted(dict(estimators)))
     fit = partial(problem.fit, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
 
     def run_trials() -> PairedTrials:
@@ -210,11 +217,11 @@ def _each_models(params: Any, estimators: Mapping[str, Any]) -> list[Any]:
 
 
 def _picking_rows(problem: Problem) -> np.ndarray:
-    n_units = problem.tested.units.max() + 1
+    n_units = problem.test_rows.units.max() + 1
     if n_units < 4:
         raise ValueError(f"A comparison needs at least four test rows or groups; got {n_units}.")
     order = np.random.default_rng([problem.sampler.seed, 0, 2]).permutation(n_units)
-    return (order < n_units // 2)[problem.tested.units]
+    return (order < n_units // 2)[problem.test_rows.units]
 
 
 def _in_words(rules: dict[str, Rule], classes: np.ndarray) -> str | None:

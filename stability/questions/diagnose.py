@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from stability.asking.own_rules import rule_for
+from stability.asking.parts import describe
+from stability.asking.rules import Likeliest, Rule
 from stability.checks import cautions
 from stability.checks.arguments import check_count
-from stability.checks.estimators import describe
 from stability.fitting.loop import FitError
-from stability.fitting.problem import Job, prepare
+from stability.fitting.problem import Refits, prepare
 from stability.fitting.seeding import spawn_seeds
 from stability.fitting.splits import Fit, TooFewRows
 from stability.fitting.store import Arrays
-from stability.inference.decisions import ROUNDING, Rule, about_top, rule_for, scores_of
-from stability.inference.forecasts import forecast_tables
+from stability.inference.decisions import about_top, labels_of, scores_of
+from stability.inference.diagnose.forecasts import forecast_tables
 from stability.results.diagnosis_result import Diagnosis, DiagnosisRun
 
 N_EIGHTHS = 4
@@ -90,16 +92,29 @@ def diagnose(
     """
     n_resamples = check_count("n_resamples", n_resamples, 2)
     n_seeds = check_count("n_seeds", n_seeds, 2)
-    data = X, y, X_test, y_test, groups, groups_test
-    problem = prepare([estimator], *data, test_size=test_size, random_state=random_state)
-    sampler, classes, n_test = problem.sampler, problem.tested.classes, len(problem.tested.index)
+    problem = prepare(
+        [estimator],
+        X,
+        y,
+        X_test=X_test,
+        y_test=y_test,
+        groups=groups,
+        groups_test=groups_test,
+        test_size=test_size,
+        random_state=random_state,
+    )
+    sampler, classes, n_test = (
+        problem.sampler,
+        problem.test_rows.classes,
+        len(problem.test_rows.index),
+    )
     rule = rule_for(estimator, classes, positive, threshold, top)
 
-    def fit(name: str, plan: list[Fit], scores: bool = rule.selects is not None) -> Arrays:
-        jobs = {name: Job(estimator, plan, params)}
+    def fit(name: str, plan: list[Fit], scores: bool = not isinstance(rule, Likeliest)) -> Arrays:
+        jobs = {name: Refits(estimator, plan, params)}
         kept = {"keep_probabilities": scores, "keep_scores": top is not None}
         found = problem.fit(jobs, n_jobs, cache_dir, progress, **kept)[name]
-        return found | {"labels": rule.labels(found)}
+        return found | {"labels": labels_of(found, rule)}
 
     def fit_halves() -> tuple[list[Fit], Arrays]:
         splits = [sampler.disjoint(2, 2) for _ in range(n_resamples)]
@@ -135,7 +150,7 @@ def diagnose(
     run = DiagnosisRun(*sizes, grouped, bool(collapse), rule.in_words(classes))
     recorded = {"estimator": describe(estimator), "threshold": rule.threshold, "top": rule.top}
     return Diagnosis(
-        **forecast_tables(flips, problem.tested.units, n_seeds, rng),
+        **forecast_tables(flips, problem.test_rows.units, n_seeds, rng),
         settings=recorded | problem.settings | run._asdict(),
         warnings=cautions.announce(warnings),
         _run=run,
@@ -152,12 +167,12 @@ def _averaging(outputs: Arrays, n_seeds: int, n_classes: int, rule: Rule) -> dic
     """Measure what averaging buys, since the formula for it holds for two classes only."""
     labels = outputs["labels"].reshape(-1, 2, n_seeds, outputs["labels"].shape[-1])
     scores = outputs.get("probabilities")
-    if rule.selects is None:
-        rule = Rule(positive=None)
+    if isinstance(rule, Likeliest):
+        rule = Likeliest()
     if scores is None or any(map(rule.overrules, outputs["labels"], scores.mT)):
-        scores, rule = labels[..., None] == np.arange(n_classes), Rule(positive=None)
+        scores, rule = labels[..., None] == np.arange(n_classes), Likeliest()
     mean = scores.reshape(*labels.shape, n_classes).mean(axis=2)
-    averaged = rule.decide(mean.T, ROUNDING).T
+    averaged = rule.decide_for_mean(mean.T).T
     return {
         "single": (labels[:, 0] != labels[:, 1]).mean(axis=1),
         "averaged": (averaged[:, 0] != averaged[:, 1]).astype(float),

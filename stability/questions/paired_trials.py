@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from stability.fitting.problem import Job, Problem
+from stability.asking.rules import Likeliest, Rule
+from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
-from stability.inference import paired_changes, winner
-from stability.inference.decisions import Rule, about_top
+from stability.inference.compare import paired_changes, winner
+from stability.inference.decisions import about_top
 from stability.inference.intervals import median_interval
 from stability.inference.subgroups import subgroups
-from stability.inference.switching import Switch
+from stability.inference.update.metrics import OldAndNew
 
 #: Hopeless models are stopped after so many splits.
 LOOKS = (2, 4)
@@ -53,7 +54,9 @@ class PairedTrials:
         y = problem.y_for_shares
         # The rows' order breaks a tie for the commonest class, so that spelling cannot.
         majority = int(y[np.bincount(y)[y].argmax()])
-        self.rows = paired_changes.Rows(y, problem.tested.units, self._labelling_parts(), majority)
+        self.rows = paired_changes.Rows(
+            y, problem.test_rows.units, self._labelling_parts(), majority
+        )
         self.found: dict[str, Arrays] = {name: {} for name in entrants}
         #: The models that were stopped, and how many splits each had.
         self.stopped: dict[str, int] = {}
@@ -98,7 +101,7 @@ class PairedTrials:
             .drop(columns="se")
             .reset_index()
             .assign(attribute=group.attribute, group=group.name, n=len(group.rows))
-            for group in subgroups(self.problem.tested.attributes)
+            for group in subgroups(self.problem.test_rows.attributes)
         ]
         columns = ["model", "attribute", "group", "n", "metric", "value", "low", "high"]
         columns += ["change", "change_low", "change_high"]
@@ -118,8 +121,8 @@ class PairedTrials:
 
     def at_full_size(self, picked: str) -> pd.DataFrame:
         """Refit a model and the baseline on all rows, or four fifths, and tabulate the switch."""
-        sampler, tested = self.problem.sampler, self.problem.tested
-        fold = np.zeros(len(tested.index), int)
+        sampler, test_rows = self.problem.sampler, self.problem.test_rows
+        fold = np.zeros(len(test_rows.index), int)
         plan = sampler.folds(N_FOLDS) if self.problem.X_test is None else [sampler.everything()]
         for k, fit in enumerate(plan[1:], 1):
             fold[np.setdiff1d(fit.test, fit.train)] = k
@@ -134,15 +137,15 @@ class PairedTrials:
         rules = [self.entrants[name].rule for name in (self.baseline, picked)]
         labels = _labels(rules[0], old, fold), _labels(rules[1], new, fold)
         scores = np.array([old["scores"], new["scores"]]) if "scores" in old.keys() & new else None
-        switch = Switch(tested.classes, rules[0].positive, *labels, tested.y, scores)
-        table = switch.tabulate(tested.units).overall
+        switch = OldAndNew(test_rows.classes, rules[0].positive, *labels, test_rows.y, scores)
+        table = switch.tabulate(test_rows.units).overall
         table = table.loc[[metric for metric in FULL_SIZE if metric in table.index]]
         return table.rename(
             {"old_accuracy": "baseline_accuracy", "new_accuracy": "picked_accuracy"}
         )
 
     def _fit(self, names: list[str], plan: list[Fit]) -> dict[str, Arrays]:
-        jobs = {k: Job(self.entrants[k].estimator, plan, self.entrants[k].params) for k in names}
+        jobs = {k: Refits(self.entrants[k].estimator, plan, self.entrants[k].params) for k in names}
         return self.fit(jobs, keep_probabilities=False, keep_scores=True, timed=True)
 
     def _extend(self, names: list[str], splits: slice) -> None:
@@ -177,7 +180,7 @@ class PairedTrials:
 
     def _labelling_parts(self) -> np.ndarray:
         """Name the two parts of each split that lack each test row."""
-        home = np.zeros((len(self.splits), 1, len(self.problem.tested.index)), np.int8)
+        home = np.zeros((len(self.splits), 1, len(self.problem.test_rows.index)), np.int8)
         for k, split in enumerate(self.splits if self.n_parts > 2 else ()):
             for part, fit in enumerate(split):
                 home[k, 0, fit.train] = part
@@ -187,6 +190,6 @@ class PairedTrials:
 def _labels(rule: Rule, found: Arrays, batches: np.ndarray) -> np.ndarray:
     """Apply a rule to rows whose predictions come from several fits, one batch at a time."""
     labels = found["labels"].copy()
-    for batch in np.unique(batches) if rule.selects is not None else ():
-        labels[batches == batch] = rule.decide_for_model(found["scores"][batches == batch].T)
+    for batch in np.unique(batches) if not isinstance(rule, Likeliest) else ():
+        labels[batches == batch] = rule.decide(found["scores"][batches == batch].T)
     return labels

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stability.asking.own_rules import rule_for, scoring_method
+from stability.asking.parts import describe, libraries_of
+from stability.asking.rules import Likeliest, given_rule
 from stability.checks import cautions, sides
 from stability.checks.alignment import count_rows, shared_index, unit_codes
 from stability.checks.attributes import attribute_table
-from stability.checks.estimators import describe, libraries_of
 from stability.checks.labels import class_labels, encode
-from stability.fitting.problem import Tested
-from stability.fitting.tasks import scoring_method
-from stability.inference.decisions import about_top, given_rule, rule_for
-from stability.inference.switching import Switch
+from stability.fitting.problem import EvaluationRows
+from stability.inference.decisions import about_top
+from stability.inference.update.metrics import OldAndNew
 from stability.results.audit_result import Audit
 from stability.results.update_result import Update, UpdateRun
 
@@ -108,8 +109,8 @@ def audit_update(
         found, own = sides.aligned(side, classes, rule.positive), rule
         if has_rule and side.name in models:
             own = rule_for(models[side.name], classes, positive, threshold, top)
-        if found is not None and (side.labels is None or own.selects is not None):
-            decisions.append(own.decide_for_model(found.T))
+        if found is not None and (side.labels is None or not isinstance(own, Likeliest)):
+            decisions.append(own.decide(found.T))
             messages += about_top(own, [found])
         else:
             decisions.append(encode(np.asarray(side.labels), classes))
@@ -117,7 +118,7 @@ def audit_update(
 
     truth = None if y is None else encode(y, classes)
     both = None if any(each is None for each in scores) else np.array(scores)
-    switch = Switch(classes, rule.positive, decisions[0], decisions[1], truth, both)
+    switch = OldAndNew(classes, rule.positive, decisions[0], decisions[1], truth, both)
     for side, decided in zip((before, after), decisions, strict=True):
         if truth is not None and not set(np.unique(decided)) <= set(np.unique(truth)):
             messages += cautions.about_unmatched(truth, decided, classes, side.name)
@@ -125,7 +126,7 @@ def audit_update(
         messages.append(
             f"The new model predicts {classes.tolist()[switch.new[0]]!r} for every row."
         )
-    tested = Tested(
+    test_rows = EvaluationRows(
         classes, truth, attribute_table(sensitive_features), unit_codes(groups, n_rows), index
     )
     run = UpdateRun(n_rows, groups is not None, rule.in_words(classes))
@@ -134,7 +135,7 @@ def audit_update(
     }
     recorded |= {"threshold": rule.threshold, "top": rule.top, "libraries": libraries_of(models)}
     warnings = cautions.announce(list(dict.fromkeys(messages)))
-    return Update._of(switch, tested, run, _reseed_flips(seeds), warnings, **recorded)
+    return Update._of(switch, test_rows, run, _reseed_flips(seeds), warnings, **recorded)
 
 
 def _reseed_flips(seeds: Any) -> pd.Series | None:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from stability.fitting.problem import Tested
+from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import SCHEMES
-from stability.inference.catalogue import METRICS
-from stability.inference.curves import instability_curves
+from stability.inference.audit.curves import instability_curves
+from stability.inference.audit.metrics import METRICS
+from stability.inference.audit.predictions import Predictions
 from stability.inference.estimates import estimate
-from stability.inference.predictions import Predictions
 from stability.inference.row_sums import RowSums
 from stability.results import grouped, risk_plots
 from stability.results.base import Result
@@ -90,7 +90,7 @@ class Audit(Result):
     def _of(
         cls,
         predictions: Predictions,
-        tested: Tested,
+        test_rows: EvaluationRows,
         run: AuditRun,
         warnings: tuple[str, ...] = (),
         **recorded: Any,
@@ -98,17 +98,20 @@ class Audit(Result):
         """Tabulate some predictions."""
         y, ensemble = predictions.y, predictions.ensemble
         correct = None if y is None else ensemble == y
-        rows = predictions.source, METRICS.values(), tested.units, tested.attributes
+        rows = predictions.source, METRICS.values(), test_rows.units, test_rows.attributes
         found = estimate(*rows, correct=correct, ranking=predictions.ranking)
         rule = predictions.rule
-        run = run._replace(rule=rule.in_words(predictions.classes), threshold=rule.threshold)
+        in_words = rule.in_words(predictions.classes)
+        if predictions.by_vote:
+            in_words = "Each model decides by a rule of its own."
+        run = run._replace(rule=in_words, threshold=rule.threshold)
         facts = {k: v for k, v in run._asdict().items() if v is not None or k == "resampling"}
         return cls(
             overall=found.overall,
             by_group=found.by_group,
             gaps=found.gaps,
             error_analysis=found.error_analysis,
-            by_row=row_table(predictions, tested.index, found.by_row),
+            by_row=row_table(predictions, test_rows.index, found.by_row),
             _curves=_curves_of(predictions),
             settings=recorded | predictions.settings | facts,
             warnings=warnings,

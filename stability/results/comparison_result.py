@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from stability.inference.paired_changes import SHOWN
+from stability.inference.compare.paired_changes import SHOWN
 from stability.results import frontier_chart
 from stability.results.base import Result
 from stability.results.prose import View, change, in_points, is_vague, paragraph, points, rate

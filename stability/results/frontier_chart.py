@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stability.inference.catalogue import METRICS
-from stability.inference.winner import on_frontier
+from stability.inference.audit.metrics import METRICS
+from stability.inference.compare.winner import on_frontier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from stability.inference.curves import EVERYONE, REFERENCE, spread_over
+from stability.inference.audit.curves import EVERYONE, REFERENCE, spread_over
 from stability.results.page import axis_end
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stability.checks.arguments import check_count, check_number
-from stability.fitting.problem import Tested
-from stability.inference.switching import METRICS, Switch
+from stability.fitting.problem import EvaluationRows
+from stability.inference.update.metrics import METRICS, OldAndNew
 from stability.results import gate, grouped
 from stability.results.base import Result
 from stability.results.page import axis_end
@@ -79,8 +79,8 @@ class Update(Result):
     @classmethod
     def _of(
         cls,
-        switch: Switch,
-        tested: Tested,
+        switch: OldAndNew,
+        test_rows: EvaluationRows,
         run: UpdateRun,
         reseed: pd.Series | None,
         warnings: tuple[str, ...],
@@ -88,7 +88,7 @@ class Update(Result):
     ) -> Self:
         """Tabulate two models' decisions."""
         found, classes, at = (
-            switch.tabulate(tested.units, tested.attributes),
+            switch.tabulate(test_rows.units, test_rows.attributes),
             switch.classes,
             switch.positive,
         )
@@ -113,7 +113,7 @@ class Update(Result):
             by_group=found.by_group,
             gaps=found.gaps,
             transitions=pd.DataFrame({"old": before, "new": after, "n": n, "share": n / len(old)}),
-            by_row=pd.DataFrame(by_row, tested.index.copy()),
+            by_row=pd.DataFrame(by_row, test_rows.index.copy()),
             reseed=_against(found.overall.loc["flip_rate"], reseed),
             settings=recorded | named | run._asdict(),
             warnings=warnings,

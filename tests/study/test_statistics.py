@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 from notebook_code import definitions
 from scipy import special, stats
 
-from stability.inference.forecasts import forecast_with_seeds
-from stability.inference.winner import on_frontier
+from stability.inference.compare.winner import on_frontier
+from stability.inference.diagnose.forecasts import forecast_with_seeds
 from stability.study.statistics import pooled
 from stability.study.statistics import standard_errors as estimate
 from stability.study.statistics.frontier_gaps import (

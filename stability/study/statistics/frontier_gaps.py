@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from stability.inference.winner import on_frontier
+from stability.inference.compare.winner import on_frontier
 from stability.study.statistics.standard_errors import Estimate, bootstrap_weights, from_draws
 
 DIGITS = 12  # means are rounded, so that summation order cannot decide a tie in accuracy

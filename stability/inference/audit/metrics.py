@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from stability.inference.audit.predictions import Block, entropy, log2, quantile
 from stability.inference.declaring import Metric, Term, mean_ratio, row_mean, rows
-from stability.inference.predictions import Block, entropy, log2, quantile
 from stability.metrics import beyond_chance, chance_disagreement, row_disagreement
 
 # The members' labels. Unless all are compared with all, each pair is an ensemble of two.

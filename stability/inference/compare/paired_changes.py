@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from stability.inference.catalogue import METRICS as AUDITED
+from stability.inference.audit.metrics import METRICS as AUDITED
 from stability.inference.declaring import Metric, Term
 from stability.inference.declaring import rows as count_rows
 from stability.inference.estimates import overall_moments
 from stability.inference.intervals import ALPHA, Moments, interval
 from stability.inference.ranking import pseudo_values
-from stability.inference.row_sums import Source, summing_matrix
+from stability.inference.row_sums import RowBlocks, summing_matrix
 from stability.metrics import beyond_chance
 
 #: What a comparison shows of the audit's metrics. A model with scores also has ``roc_auc``.
@@ -149,7 +149,7 @@ def _moments(scores: list[Linearised], units: np.ndarray, allowance: float = 1) 
     def block(part: slice) -> SimpleNamespace:
         return SimpleNamespace(sizes=sizes[part], errors=Term.mean_of(totals[:, part]))
 
-    source = Source(block, [slice(None)], np.arange(len(scores)), totals.shape[-1])
+    source = RowBlocks(block, [slice(None)], np.arange(len(scores)), totals.shape[-1])
     error = Metric("error", "A metric's error, to first order.", (attrgetter("errors"), count_rows))
     luck = allowance * np.array([training_luck(score.effects) for score in scores])
     found = overall_moments(source, [error], np.arange(len(sizes)), luck)

@@ -9,13 +9,13 @@ import pandas as pd
 from stability.inference.declaring import Metric, Term, mean_ratio, rows
 from stability.inference.estimates import Estimates, estimate
 from stability.inference.ranking import Ranking
-from stability.inference.row_sums import Source
+from stability.inference.row_sums import RowBlocks
 
 BLOCK_ROWS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Switch:
+class OldAndNew:
     """Two models' decisions, and the true labels, as positions in ``classes``."""
 
     classes: np.ndarray
@@ -34,9 +34,9 @@ class Switch:
     def tabulate(self, units: np.ndarray, attributes: pd.DataFrame | None = None) -> Estimates:
         """Estimate every metric that these allow, overall and by group."""
 
-        def block(part: slice) -> "Switch":
+        def block(part: slice) -> "OldAndNew":
             y = None if self.y is None else self.y[part]
-            return Switch(self.classes, self.positive, self.old[part], self.new[part], y)
+            return OldAndNew(self.classes, self.positive, self.old[part], self.new[part], y)
 
         slices = [slice(k, k + BLOCK_ROWS) for k in range(0, len(self.old), BLOCK_ROWS)]
         ranking = None
@@ -44,45 +44,45 @@ class Switch:
             ranked = range(len(self.classes)) if self.positive is None else [self.positive]
             scores = {k: self.scores[..., k] for k in ranked}
             ranking = Ranking("roc_auc_change", scores, self.y, np.array([-1.0, 1.0]))
-        source = Source(block, slices, self.classes)
+        source = RowBlocks(block, slices, self.classes)
         return estimate(source, METRICS.values(), units, attributes, ranking=ranking)
 
 
-def _flips(block: Switch) -> Term:
+def _flips(block: OldAndNew) -> Term:
     return Term(block.old != block.new)
 
 
-def _negative(block: Switch) -> Term | None:
+def _negative(block: OldAndNew) -> Term | None:
     return None if block.y is None else Term((block.old == block.y) & (block.new != block.y))
 
 
-def _positive(block: Switch) -> Term | None:
+def _positive(block: OldAndNew) -> Term | None:
     return None if block.y is None else Term((block.old != block.y) & (block.new == block.y))
 
 
-def _old_right(block: Switch) -> Term | None:
+def _old_right(block: OldAndNew) -> Term | None:
     return None if block.y is None else Term(block.old == block.y)
 
 
-def _new_right(block: Switch) -> Term | None:
+def _new_right(block: OldAndNew) -> Term | None:
     return None if block.y is None else Term(block.new == block.y)
 
 
-def _actual(block: Switch) -> Any:
+def _actual(block: OldAndNew) -> Any:
     return None if block.y is None else Term(np.arange(len(block.classes))[:, None] == block.y)
 
 
-def _gain(block: Switch) -> Any:
+def _gain(block: OldAndNew) -> Any:
     if block.y is None:
         return None
     return Term(np.subtract(block.new == block.y, block.old == block.y, dtype=float))
 
 
-def _gain_by_class(block: Switch) -> Term | None:
+def _gain_by_class(block: OldAndNew) -> Term | None:
     return None if block.y is None else Term(_actual(block).value * _gain(block).value)
 
 
-def _newly_selected(block: Switch) -> Term | None:
+def _newly_selected(block: OldAndNew) -> Term | None:
     if (at := block.positive) is None:
         return None
     return Term(np.subtract(block.new == at, block.old == at, dtype=float))

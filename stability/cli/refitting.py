@@ -23,7 +23,7 @@ READING = ("groups", "drop", "keep", *Reading._fields)
 Kind = TypeVar("Kind", bound=Result)
 
 
-class Job:
+class Refitting:
     """The data and the model, checked. Nothing is fitted or printed until `ask`."""
 
     def __init__(

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from stability.asking.rules import Likeliest, Rule
 from stability.checks import cautions
-from stability.fitting.problem import Tested
+from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import Pairing
 from stability.fitting.store import Arrays
-from stability.inference.decisions import ROUNDING, Rule
+from stability.inference.decisions import labels_of
 from stability.inference.ranking import Ranking
-from stability.inference.row_sums import Source
+from stability.inference.row_sums import RowBlocks
 
 #: Members × rows × classes that stay in the processor's cache.
 BLOCK_SIZE = 2**17
@@ -43,31 +44,33 @@ class Predictions:
     reference: np.ndarray | None = None
     reference_probabilities: np.ndarray | None = None
     pairing: Pairing = "all"
+    #: The members follow a rule that is not known, so their ensemble can only take a vote.
+    by_vote: bool = False
 
     @classmethod
     def of_fits(
         cls,
-        tested: Tested,
+        test_rows: EvaluationRows,
         rule: Rule,
         members: Arrays,
         reference: Arrays,
         pairing: Pairing,
     ) -> Self:
         """Gather the fit loop's outputs for the members, and for the one reference fit."""
-        classes, y, p, reference_p = tested.classes, tested.y, None, None
+        classes, y, p, reference_p = test_rows.classes, test_rows.y, None, None
         if "probabilities" in members:
             kept = rule.positive if len(classes) == 2 else slice(None)
             p, reference_p = (
                 members["probabilities"][..., kept],
                 reference["probabilities"][0, :, kept],
             )
-        labels, (theirs,) = rule.labels(members), rule.labels(reference)
+        labels, (theirs,) = labels_of(members, rule), labels_of(reference, rule)
         return cls(classes, rule, labels, p, y, theirs, reference_p, pairing)
 
     def following_own_rule(self) -> Self:
         """Have the ensemble vote, if no rule was given and the labels are not the likeliest."""
-        if self.rule.selects is None and self.overruled():
-            return replace(self, rule=self.rule._replace(by_vote=True))
+        if isinstance(self.rule, Likeliest) and self.overruled():
+            return replace(self, by_vote=True)
         return self
 
     @property
@@ -85,15 +88,15 @@ class Predictions:
     @property
     def takes_a_vote(self) -> bool:
         """Whether the ensemble's label is the members' majority."""
-        return self.probabilities is None or self.rule.by_vote
+        return self.probabilities is None or self.by_vote
 
     @property
-    def source(self) -> Source:
+    def source(self) -> RowBlocks:
         """The rows, in blocks."""
         n_members, n_rows = self.labels.shape
         step = max(BLOCK_SIZE // (n_members * len(self.classes)), 64)
         slices = [slice(start, start + step) for start in range(0, n_rows, step)]
-        return Source(partial(Block, self), slices, self.classes, self.n_resamples)
+        return RowBlocks(partial(Block, self), slices, self.classes, self.n_resamples)
 
     @property
     def ranking(self) -> Ranking | None:
@@ -228,10 +231,10 @@ class Block:
     def ensemble(self) -> np.ndarray:
         """The rule's label for the members' mean probability, or else their majority."""
         if self.whole.takes_a_vote:
-            return Rule(self.rule.positive).decide(self.votes)
+            return Likeliest(self.rule.positive).decide(self.votes)
         if self.rule.top is not None and self is not self.whole.all_rows:
             return self.whole.all_rows.ensemble[self.rows]
-        return self.rule.decide(self.mean, ROUNDING)
+        return self.rule.decide_for_mean(self.mean)
 
     @cached_property
     def ensemble_without(self) -> np.ndarray:
@@ -242,10 +245,10 @@ class Block:
         scores = self.by_resample(self.voted if by_vote else self.p)
         others = scores.sum(axis=-1, keepdims=True) - scores
         if by_vote:
-            return Rule(self.rule.positive).decide(others)
+            return Likeliest(self.rule.positive).decide(others)
         if self.rule.threshold is not None:  # the other rules need only the order
             others /= others.shape[-1] - 1
-        return self.rule.decide(others, ROUNDING)
+        return self.rule.decide_for_mean(others)
 
     @cached_property
     def entropy(self) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The one way to ask a model for scores and decisions, and all that we know of other libraries."""

@@ -1,0 +1,1 @@
+"""What serves an audit alone: its predictions, metrics and tables."""

@@ -1,0 +1,1 @@
+"""What serves a diagnosis alone: the parts of churn, and forecasts."""
