@@ -23,10 +23,11 @@ from stability.fitting.schemes import SCHEMES
 from stability.fitting.seeding import global_generators
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions
+from stability.inference.audit.tables import row_table
 from stability.inference.decisions import about_top, scores_of
 from stability.models.wrapping import as_rows, checked_training_rows, fit_members, with_input_of
 from stability.questions.audit import about_members, about_samples, plan_jobs, scheme_named
-from stability.results.audit_result import Audit, AuditRun, row_table
+from stability.results.audit_result import Audit, AuditRun
 
 #: The values that `audit` gives by default to the schemes' options.
 OPTIONS = {"bootstrap_fraction": 1.0, "refresh_share": 0.2}

@@ -1,7 +1,6 @@
 """An audit's tables, and their text, figure and page."""
 
 import math
-from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -10,11 +9,9 @@ import pandas as pd
 
 from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import SCHEMES
-from stability.inference.audit.curves import instability_curves
 from stability.inference.audit.metrics import METRICS
 from stability.inference.audit.predictions import Predictions
-from stability.inference.estimates import estimate
-from stability.inference.row_sums import RowSums
+from stability.inference.audit.tables import audit_tables
 from stability.results import grouped, risk_plots
 from stability.results.base import Result
 from stability.results.page import axis_end
@@ -96,10 +93,7 @@ class Audit(Result):
         **recorded: Any,
     ) -> Self:
         """Tabulate some predictions."""
-        y, ensemble = predictions.y, predictions.ensemble
-        correct = None if y is None else ensemble == y
-        rows = predictions.source, METRICS.values(), test_rows.units, test_rows.attributes
-        found = estimate(*rows, correct=correct, ranking=predictions.ranking)
+        tables = audit_tables(predictions, test_rows)
         rule = predictions.rule
         in_words = rule.in_words(predictions.classes)
         if predictions.by_vote:
@@ -107,12 +101,12 @@ class Audit(Result):
         run = run._replace(rule=in_words, threshold=rule.threshold)
         facts = {k: v for k, v in run._asdict().items() if v is not None or k == "resampling"}
         return cls(
-            overall=found.overall,
-            by_group=found.by_group,
-            gaps=found.gaps,
-            error_analysis=found.error_analysis,
-            by_row=row_table(predictions, test_rows.index, found.by_row),
-            _curves=_curves_of(predictions),
+            overall=tables.overall,
+            by_group=tables.by_group,
+            gaps=tables.gaps,
+            error_analysis=tables.error_analysis,
+            by_row=tables.by_row,
+            _curves=tables.curves,
             settings=recorded | predictions.settings | facts,
             warnings=warnings,
             _run=run,
@@ -232,28 +226,6 @@ class Audit(Result):
 
     def _groups(self, at_most: int) -> tuple[pd.DataFrame, int]:
         return grouped.shown(self.by_group, self.gaps, "disagreement", ["accuracy"], at_most)
-
-
-def row_table(predictions: Predictions, index: Any, metrics: Any = None) -> pd.DataFrame:
-    """Return each row's labels, metrics and scores. The metrics are computed unless given."""
-    if metrics is None:
-        units = np.arange(predictions.labels.shape[1])
-        metrics = RowSums(predictions.source, METRICS.values(), 0 * units, units).by_row()
-    labels = {
-        "y": predictions.y,
-        "reference": predictions.reference,
-        "ensemble": predictions.ensemble,
-    }
-    columns = {name: predictions.classes[at] for name, at in labels.items() if at is not None}
-    return pd.DataFrame(columns | metrics | predictions.score_columns(), copy(index))
-
-
-def _curves_of(predictions: Predictions) -> pd.DataFrame:
-    p, theirs, y = predictions.probabilities, predictions.reference_probabilities, predictions.y
-    if p is None or (at := predictions.rule.positive) is None:
-        return pd.DataFrame()
-    theirs = None if theirs is None else predictions.risks(theirs)[at]
-    return instability_curves(predictions.risks(p)[at], theirs, None if y is None else y == at)
 
 
 def _about_rows(by_row: pd.DataFrame, known: pd.DataFrame | None) -> dict[str, Any]:

@@ -1,0 +1,79 @@
+"""From an audit's predictions to its tables."""
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stability.fitting.problem import EvaluationRows
+from stability.inference.audit.curves import instability_curves
+from stability.inference.audit.metrics import METRICS
+from stability.inference.audit.predictions import Predictions
+from stability.inference.estimates import estimate
+from stability.inference.row_sums import RowSums
+
+
+class AuditTables(NamedTuple):
+    """The tables that `Audit` describes, and the points of its plots."""
+
+    overall: pd.DataFrame
+    by_group: pd.DataFrame
+    gaps: pd.DataFrame
+    error_analysis: pd.DataFrame
+    by_row: pd.DataFrame
+    curves: pd.DataFrame
+
+
+def audit_tables(predictions: Predictions, test_rows: EvaluationRows) -> AuditTables:
+    """Estimate every metric that the predictions allow."""
+    correct = None
+    if predictions.y is not None:
+        correct = predictions.ensemble == predictions.y
+    estimates = estimate(
+        predictions.source,
+        METRICS.values(),
+        units=test_rows.units,
+        attributes=test_rows.attributes,
+        correct=correct,
+        ranking=predictions.ranking,
+    )
+    return AuditTables(
+        overall=estimates.overall,
+        by_group=estimates.by_group,
+        gaps=estimates.gaps,
+        error_analysis=estimates.error_analysis,
+        by_row=_with_labels_and_scores(estimates.by_row, predictions, test_rows.index),
+        curves=_curves(predictions),
+    )
+
+
+def row_table(predictions: Predictions, index: pd.Index | None) -> pd.DataFrame:
+    """Return an audit's ``by_row`` alone: each row's labels, metrics and scores."""
+    units = np.arange(predictions.labels.shape[1])
+    sums = RowSums(predictions.source, METRICS.values(), cells=np.zeros_like(units), units=units)
+    return _with_labels_and_scores(sums.by_row(), predictions, index)
+
+
+def _with_labels_and_scores(
+    metrics: dict[str, np.ndarray], predictions: Predictions, index: pd.Index | None
+) -> pd.DataFrame:
+    positions = {
+        "y": predictions.y,
+        "reference": predictions.reference,
+        "ensemble": predictions.ensemble,
+    }
+    labels = {name: predictions.classes[at] for name, at in positions.items() if at is not None}
+    return pd.DataFrame(labels | metrics | predictions.score_columns(), index=copy(index))
+
+
+def _curves(predictions: Predictions) -> pd.DataFrame:
+    positive = predictions.rule.positive
+    if predictions.probabilities is None or positive is None:
+        return pd.DataFrame()
+    reference = None
+    if predictions.reference_probabilities is not None:
+        reference = predictions.risks(predictions.reference_probabilities)[positive]
+    is_positive = None if predictions.y is None else predictions.y == positive
+    members = predictions.risks(predictions.probabilities)[positive]
+    return instability_curves(members, reference, is_positive)
