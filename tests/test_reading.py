@@ -439,3 +439,78 @@ def test_distinct_numbers_that_start_with_holes_are_no_names(read):
     lagged = [""] * 30 + [str(7 * k) for k in range(1170)]
     found = read("lag,paid\n" + "".join(f"{cell},{k % 2}\n" for k, cell in enumerate(lagged)))
     assert found.X["lag"].tolist()[30:] == [7 * k for k in range(1170)]
+
+
+def as_pandas_reads(tmp_path, content, missing=(), decimal="."):
+    (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
+    return files.read(tmp_path / "data", "paid").as_pandas_reads(missing, decimal)
+
+
+UNTIDY = (
+    " Kind ,n,,score,flag,day,paid\n"
+    " a,1,x,0.25,True,2024-01-05,no\n"
+    "A,007,,NA,False,2024-01-06,yes\n"
+    "?,3,None,-1,True,2024-01-07,no\n"
+)
+UNTIDY_HEADER = UNTIDY.splitlines(keepends=True)[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        (UNTIDY, [2, 3, 4]),
+        ("Loans\n\n" + UNTIDY, [4, 5, 6]),
+        (UNTIDY.replace("yes\n", f"yes\n\n,,,,,,\n{UNTIDY_HEADER}"), [2, 3, 7]),
+        (UNTIDY.replace("no\n", "no,\n"), [2, 3, 4]),
+        (UNTIDY.replace("yes\n", "yes,,\n"), [2, 3, 4]),
+        (UNTIDY.replace(",", ";").encode("utf-16"), [2, 3, 4]),
+    ],
+    ids=["plain", "title", "skipped rows", "trailing commas", "later trailing commas", "UTF-16"],
+)
+def test_text_can_be_had_as_pandas_reads_it(tmp_path, content, lines):
+    expected = pd.read_csv(io.StringIO(UNTIDY))
+    expected.index = pd.Index(lines, name="line")
+    pd.testing.assert_frame_equal(as_pandas_reads(tmp_path, content), expected, check_exact=True)
+
+
+def test_pandas_is_told_of_missing_values_and_decimal_commas(tmp_path):
+    found = as_pandas_reads(tmp_path, "x;paid\n1,5;no\n?;yes\nNA;no\n", ["?"], ",")
+    np.testing.assert_array_equal(found["x"], [1.5, np.nan, np.nan])
+
+
+def test_row_names_are_no_column_for_pandas(tmp_path):
+    found = as_pandas_reads(tmp_path, VARIANTS["R's write.table"])
+    assert list(found) == list(TRUTH) and found["count"].tolist() == TRUTH["count"].tolist()
+
+
+def test_a_cell_that_pandas_would_split_is_refused(tmp_path):
+    with pytest.raises(Refusal, match="spaces before quotation marks"):
+        as_pandas_reads(tmp_path, 'x,town,paid\n1, "Leeds, UK",no\n2, "York",yes\n')
+
+
+def test_typed_files_can_be_had_as_pandas_reads_them(tmp_path):
+    frame = TRUTH.assign(**{" Kind ": [" a", "A"] * 20, "n": range(N), "flag": [True, False] * 20})
+    content = frame.astype({"town": "category"})[::-1].to_parquet()
+    expected = pd.read_parquet(io.BytesIO(content))
+    expected.index = pd.Index(range(1, N + 1), name="line")
+    pd.testing.assert_frame_equal(as_pandas_reads(tmp_path, content), expected)
+
+    content = saved(frame, "xlsx")
+    expected = pd.read_excel(io.BytesIO(content), na_values=["A"])
+    expected.index = pd.Index([4, *range(7, N + 6)], name="line")
+    book = openpyxl.load_workbook(io.BytesIO(content))
+    book.active.insert_rows(3, 2)
+    for column, name in enumerate(frame, 1):
+        book.active.cell(4, column, name)
+    book.active.insert_rows(1, 2)
+    book.active["L2"] = "Loans"
+    book.save(file := io.BytesIO())
+    pd.testing.assert_frame_equal(as_pandas_reads(tmp_path, file.getvalue(), ["A"]), expected)
+
+
+@pytest.mark.parametrize("ending", ["", "\n\n"], ids=["regular", "irregular"])
+def test_scores_are_read_to_the_last_digit(read, tmp_path, ending):
+    scores = np.random.default_rng(0).random(1000) ** 5
+    content = pd.DataFrame({"score": scores, "paid": [0, 1] * 500}).to_csv(index=False) + ending
+    np.testing.assert_array_equal(read(content).X["score"], scores)
+    np.testing.assert_array_equal(as_pandas_reads(tmp_path, content)["score"], scores)

@@ -12,14 +12,14 @@ from stability import example
 from stability.cli import limits, model_choice, outputs
 from stability.cli.options import WrongArguments
 from stability.cli.reading import files, table
-from stability.cli.reading.columns import Reading
+from stability.cli.reading.columns import ReadingOptions
 from stability.results.base import Result
 from stability.results.page import Origin
 
 #: A class with so few rows may be a slip of the keyboard, or a row of totals.
 RARE_CLASS = 3
 #: The options that go to the reader as they are.
-READING = ("groups", "drop", "keep", *Reading._fields)
+READING = ("groups", "drop", "keep", *ReadingOptions._fields)
 Kind = TypeVar("Kind", bound=Result)
 
 

@@ -14,7 +14,7 @@ from stability.asking.parts import comes_from, last_step
 from stability.cli import model_choice
 from stability.cli.limits import MAX_CLASSES, Refusal, find, find_class, folded
 from stability.cli.reading import files, table
-from stability.cli.reading.columns import Reading, Typed, all_whole
+from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
 from stability.cli.reading.suspects import require_no_totals
 from stability.results.page import Origin
 
@@ -25,13 +25,13 @@ def read(options: Namespace) -> tuple[dict[str, Any], pd.DataFrame, Origin]:
     """Return the arguments, the columns that help to recognise a row, and where they came from."""
     named = {"old": options.old, "new": options.new}
     plain = [options.target, *(name for name in named.values() if not MODEL.fullmatch(name))]
-    how = Reading(*(getattr(options, name) for name in Reading._fields))
+    how = ReadingOptions(*(getattr(options, name) for name in ReadingOptions._fields))
     in_header, verbatim = (
         next(filter(None, [*plain, *options.by]), ""),
         [*how.categories, options.groups or ""],
     )
     grid = files.read(options.file, in_header, how.sheet, how.encoding, verbatim)
-    names, typed = list(grid.columns), Typed([grid], [options.file], how)
+    names, typed = list(grid.columns), ColumnReader([grid], [options.file], how)
     column_named = partial(find, known=names, what="column")
     models = {
         side: model_choice.load_fitted(name, f"--{side}")

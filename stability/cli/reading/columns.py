@@ -27,7 +27,7 @@ CHOICES = {
 WORDING = {".": "decimal points", ",": "decimal commas", "dmy": "day first", "mdy": "month first"}
 
 
-class Reading(NamedTuple):
+class ReadingOptions(NamedTuple):
     """The options that settle how a file is read."""
 
     categories: Sequence[str] = ()
@@ -131,10 +131,10 @@ def _quantities(texts: pd.Series) -> pd.Series:
     return texts[np.array(is_present, dtype=bool)]
 
 
-class Typed:
+class ColumnReader:
     """Gives the columns of some files their types. One that can go two ways follows the others."""
 
-    def __init__(self, grids: Sequence[Grid], paths: Sequence[Path], how: Reading) -> None:
+    def __init__(self, grids: Sequence[Grid], paths: Sequence[Path], how: ReadingOptions) -> None:
         self.grids, self.paths, self.how = grids, paths, how
         self.notes = [note for grid in grids for note in grid.notes]
         self.source = np.repeat(np.arange(len(grids)), [len(grid.lines) for grid in grids])

@@ -27,6 +27,10 @@ PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?")
 DECIMAL_POINT = re.compile(r"\.(?!\d{3}\b)")
 #: Text that pandas cannot take for a number, even "infinity" or "nan", or for true or false.
 WORD = re.compile(r"(?is)(?!\s*(?:true|false)\s*$).*(?:[^-+.\d\saefinty]|\d-\d)")
+#: Before 3.1, pandas by default misreads a float's last digits, which can flip a decision.
+EXACT_FLOATS = {}
+if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+    EXACT_FLOATS["float_precision"] = "round_trip"
 
 
 def parse(data: bytes, target: str, encoding: str | None, verbatim: Iterable[str]) -> Grid:
@@ -47,7 +51,8 @@ def parse(data: bytes, target: str, encoding: str | None, verbatim: Iterable[str
     at, titles = grid.find_header([(first, cells) for first, _, cells in top], target)
     (line, end, header), rows = top[at], [cells for _, _, cells in top[at + 1 :]]
     above = list(islice(_lines(data), end))
-    body = Body((line, ["", *header] if _have_row_names(above[-1], len(header), rows) else header))
+    has_row_names = _have_row_names(above[-1], len(header), rows)
+    body = Body((line, ["", *header] if has_row_names else header))
 
     as_text, types = set(map(folded, verbatim)), {}
     rows = list(filterfalse(body.is_repeat, rows))
@@ -58,6 +63,7 @@ def parse(data: bytes, target: str, encoding: str | None, verbatim: Iterable[str
     cells = _if_regular(below, above[-1], delimiter, body.width, table)
     if cells is not None:
         numbers: Any = np.arange(len(cells)) + end + 1
+        kept = below
     else:
         spans = [(a, b) for a, b, row in chain(top[at + 1 :], records) if body.is_data(a, row)]
         grid.require_size(len(spans), body.width)
@@ -71,9 +77,41 @@ def parse(data: bytes, target: str, encoding: str | None, verbatim: Iterable[str
         if folded(target) in (keys := [*map(folded, body.names)]):
             _require_no_joined_rows(lines, spans, delimiter, cells, keys.index(folded(target)))
     described = f"{kind} text separated by {DELIMITERS[delimiter]}"
+    header_text = "".join(above[line - 1 :]).encode()
+    pandas_reader = partial(_read_untidied, header_text, kept, delimiter, has_row_names)
     return body.grid(
-        cells, numbers, "." if delimiter == "," else None, described, *remarks, *titles
+        cells,
+        numbers,
+        "." if delimiter == "," else None,
+        pandas_reader,
+        described,
+        *remarks,
+        *titles,
     )
+
+
+def _read_untidied(
+    header: bytes, rows: bytes, delimiter: str, has_row_names: bool, **options: Any
+) -> pd.DataFrame:
+    """Read the rows with pandas' own defaults."""
+    data = header + rows
+    if b' "' in data:
+        _require_same_cells(data, delimiter)
+    if not has_row_names:
+        # Or else pandas takes a delimiter at the end of each row as a sign of row names.
+        options |= {"index_col": False, "usecols": lambda name: True}
+    return pd.read_csv(io.BytesIO(data), sep=delimiter, low_memory=False, **EXACT_FLOATS, **options)
+
+
+def _require_same_cells(data: bytes, delimiter: str) -> None:
+    """By default, pandas does not take a quotation mark that follows a space as one."""
+    ours = csv.reader(_lines(data), delimiter=delimiter, skipinitialspace=True)
+    theirs = csv.reader(_lines(data), delimiter=delimiter)
+    if list(map(len, ours)) != list(map(len, theirs)):
+        raise Refusal(
+            "A quoted cell starts with a space, so pandas would split it and give a model the "
+            "wrong columns. Delete the spaces before quotation marks."
+        )
 
 
 def _table(rows: bytes, delimiter: str, types: dict[int, str], **more: Any) -> pd.DataFrame:
@@ -86,6 +124,7 @@ def _table(rows: bytes, delimiter: str, types: dict[int, str], **more: Any) -> p
         keep_default_na=False,
         na_values={k: COMMON_BLANKS for k, kind in types.items() if kind == "decimals"},
         low_memory=False,
+        **EXACT_FLOATS,
         **more,
     )
 

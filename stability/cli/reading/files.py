@@ -36,9 +36,9 @@ def read(
             size = file.tell()
             file.seek(0)
             if start == PARQUET:
-                grid = typed_files.parquet(file)
+                grid = typed_files.parquet(file.read())
             elif start == ZIP:
-                grid = typed_files.workbook(file, target, sheet)
+                grid = typed_files.workbook(file.read(), target, sheet)
             else:
                 if size > limits.MAX_CELLS:  # a cell takes at least a byte
                     _count_cells(file)

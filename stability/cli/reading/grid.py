@@ -1,7 +1,7 @@
 """A table's cells before they are given types, and how its header is found."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,8 @@ from stability.cli.limits import Refusal, folded
 SAMPLE_ROWS = 200
 #: A row's line number in the file, and its cells.
 Row = tuple[int, Sequence[str]]
+#: One of pandas' readers, bound to a file's rows. It takes ``na_values`` and ``decimal``.
+PandasReader = Callable[..., pd.DataFrame]
 
 
 @dataclass
@@ -27,11 +29,17 @@ class Grid:
     decimal: str | None
     #: The first says what kind of file it is.
     notes: list[str]
+    pandas_reader: PandasReader
     #: The columns that the file itself marks as categories, as text, and as row labels.
     categorical: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
     index: list[str] = field(default_factory=list)
     checksum: str = ""
+
+    def as_pandas_reads(self, missing: Sequence[str], decimal: str) -> pd.DataFrame:
+        """Return the same rows untidied, as a model that was fitted through pandas knows them."""
+        frame = self.pandas_reader(na_values=list(missing), decimal=decimal)
+        return frame.set_axis(pd.Index(self.lines, name="line"))
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -107,7 +115,14 @@ class Body:
             return False
         return [*filter(None, map(str.strip, cells))] == [*filter(None, self.header)]
 
-    def grid(self, cells: pd.DataFrame, lines: Any, mark: str | None, *notes: str) -> Grid:
+    def grid(
+        self,
+        cells: pd.DataFrame,
+        lines: Any,
+        mark: str | None,
+        pandas_reader: PandasReader,
+        *notes: str,
+    ) -> Grid:
         """Name the columns, leaving out any with no name and no cells."""
         columns = {
             name: column
@@ -117,4 +132,4 @@ class Body:
             if written or column.dropna().astype(str).str.strip().any()
         }
         repeats = [f"Skipped {self.n_repeats:,} repeat(s) of the header."] if self.n_repeats else []
-        return Grid(columns, np.array(lines), mark, [*notes, *repeats])
+        return Grid(columns, np.array(lines), mark, [*notes, *repeats], pandas_reader)

@@ -13,7 +13,7 @@ from stability.checks.labels import require_classes
 from stability.cli import limits
 from stability.cli.limits import Refusal, find
 from stability.cli.reading import files
-from stability.cli.reading.columns import Reading, Typed, all_whole
+from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
 from stability.cli.reading.suspects import (
     about_leaks,
     about_repeated_names,
@@ -60,7 +60,7 @@ def load(
     **reading: Any,
 ) -> Table:
     """Read the files together, so that a column has one type in both."""
-    how = Reading(**reading)
+    how = ReadingOptions(**reading)
     verbatim = [*how.categories, groups or ""]
     grids = [files.read(path, target, how.sheet, how.encoding, verbatim) for path in paths]
     names = list(grids[0].columns)
@@ -71,7 +71,7 @@ def load(
     )
     if target in (groups, *drop):
         raise Refusal(f"{target!r} is the target, so it cannot be dropped or used for --groups.")
-    typed = Typed(grids, paths, how)
+    typed = ColumnReader(grids, paths, how)
     for name in names:
         if name not in drop or name in (groups, *by):
             typed.add(name, as_text=name == groups, is_needed=name in (target, *by, *keep))

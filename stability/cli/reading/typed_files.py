@@ -1,11 +1,13 @@
 """Workbooks and Parquet files, whose cells have types of their own."""
 
 import datetime
+import io
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from itertools import chain, islice
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +18,9 @@ from stability.cli.reading import grid
 from stability.cli.reading.grid import SAMPLE_ROWS, Body, Grid
 
 
-def workbook(file: IO[bytes], target: str, sheet: str | None) -> Grid:
+def workbook(data: bytes, target: str, sheet: str | None) -> Grid:
     """Read one sheet. People type numbers and dates into text cells, so those are still parsed."""
+    file = io.BytesIO(data)
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise Refusal("This is a zip file, but not an xlsx workbook. Save it as xlsx or CSV.")
@@ -53,19 +56,30 @@ def workbook(file: IO[bytes], target: str, sheet: str | None) -> Grid:
     grid.require_size(len(kept), body.width)
     cells = pd.DataFrame(kept.values(), dtype=object).reindex(columns=range(body.width))
     typed = pd.DataFrame({k: _of_one_type(column) for k, column in cells.items()})
-    found_grid = body.grid(typed, list(kept), ".", f"the sheet {name!r} of a workbook", *titles)
+    wanted = {body.first_line, *kept}
+    pandas_reader = partial(
+        pd.read_excel,
+        file,
+        sheet_name=name,
+        skiprows=lambda position: position + 1 not in wanted,
+        usecols=range(body.width),
+    )
+    found_grid = body.grid(
+        typed, list(kept), ".", pandas_reader, f"the sheet {name!r} of a workbook", *titles
+    )
     named = zip(body.names, cells.items(), strict=True)
     found_grid.text = [name for name, (_, column) in named if _are_codes(column)]
     return found_grid
 
 
-def parquet(file: IO[bytes]) -> Grid:
+def parquet(data: bytes) -> Grid:
     """Read a Parquet file. Its text is never taken for numbers."""
+    file = io.BytesIO(data)
     stored = _extra("pyarrow.parquet", "Parquet").ParquetFile(file)
     schema, n_rows = stored.schema_arrow, stored.metadata.num_rows
     names = grid.column_names(schema.names)
     grid.require_size(n_rows, len(names))
-    found = Grid({}, np.arange(1, n_rows + 1), ".", ["Parquet"])
+    found = Grid({}, np.arange(1, n_rows + 1), ".", ["Parquet"], lambda **_: pd.read_parquet(file))
     for name, column in zip(names, stored.read().columns, strict=True):
         if name.startswith("__index_level_"):  # pandas' row labels
             found.index.append(name := f"(index {name.split('_')[-3]})")
