@@ -12,7 +12,8 @@ from stability.study import datasets
 from stability.study.learners.averaging import AveragingClassifier
 from stability.study.statistics.trials import paired_trials
 
-BASELINE, PRIMARY = "standard", "DCT lam=5"
+BASELINE = "standard"
+PRIMARY = "DCT lam=5"
 DATA_SHARES = {"data=25%": 0.25, "data=50%": 0.5, "data=75%": 0.75, BASELINE: 1.0}
 DROPOUT_SWEEP = {f"dropout={rate}": {"dropout": rate} for rate in (0.1, 0.5, 0.7)}
 DECAY_SWEEP = {f"wd={decay}": {"weight_decay": decay} for decay in (1, 3, 5, 10, 20, 30)}
@@ -31,7 +32,8 @@ ARMS: dict[str, dict[str, Any]] = {
     "bagging-5": {"n_members": 5, "bootstrap": True},
     **{label: {"share": share} for label, share in DATA_SHARES.items() if share < 1},
 }
-N_MASKS, N_TRIALS = 200, 50
+N_MASKS = 200
+N_TRIALS = 50
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "early_stopping": {},
     "fixed_budget": {"max_epochs": 30, "patience": None},
@@ -59,7 +61,8 @@ class OnStandardisedHalf(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Fit the inner estimator."""
         half = X if X_val is None else np.vstack([X, X_val])
-        self.mean_, deviation = half.mean(axis=0), half.std(axis=0)
+        self.mean_ = half.mean(axis=0)
+        deviation = half.std(axis=0)
         self.scale_ = np.where(np.ptp(half, axis=0) > 0, deviation, 1.0)
         held_out = {} if X_val is None else {"X_val": self.standardise(X_val), "y_val": y_val}
         rows = slice(round(self.share * len(y)))
@@ -85,7 +88,8 @@ def build(label: str, **network_parameters: Any) -> OnStandardisedHalf:
     if label not in ARMS:
         raise ValueError(f"Unknown arm {label!r}. Choose from {list(ARMS)}.")
     change = dict(ARMS[label])
-    share, n_members = change.pop("share", 1.0), change.pop("n_members", 1)
+    share = change.pop("share", 1.0)
+    n_members = change.pop("n_members", 1)
     bootstrap = change.pop("bootstrap", False)
     model: Any = DropoutMLPClassifier(**change, **network_parameters)
     if n_members > 1:

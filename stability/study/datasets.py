@@ -10,13 +10,34 @@ from sklearn.preprocessing import OneHotEncoder
 
 from stability import example
 
-_ARGUMENTS = (
-    "n_samples", "n_features", "n_informative", "n_redundant", "flip_y", "class_sep", "random_state"
-)  # fmt: skip
 SYNTHETIC: dict[str, dict[str, Any]] = {
-    "High Noise": dict(zip(_ARGUMENTS, (700, 15, 8, 3, 0.15, 0.65, 42), strict=True)),
-    "Small Sample": dict(zip(_ARGUMENTS, (400, 12, 8, 2, 0.05, 0.8, 43), strict=True)),
-    "High Dim": dict(zip(_ARGUMENTS, (600, 40, 8, 5, 0.08, 0.7, 44), strict=True)),
+    "High Noise": {
+        "n_samples": 700,
+        "n_features": 15,
+        "n_informative": 8,
+        "n_redundant": 3,
+        "flip_y": 0.15,
+        "class_sep": 0.65,
+        "random_state": 42,
+    },
+    "Small Sample": {
+        "n_samples": 400,
+        "n_features": 12,
+        "n_informative": 8,
+        "n_redundant": 2,
+        "flip_y": 0.05,
+        "class_sep": 0.8,
+        "random_state": 43,
+    },
+    "High Dim": {
+        "n_samples": 600,
+        "n_features": 40,
+        "n_informative": 8,
+        "n_redundant": 5,
+        "flip_y": 0.08,
+        "class_sep": 0.7,
+        "random_state": 44,
+    },
 }
 DATASETS = ("Adult (3k)", "Breast Cancer", *SYNTHETIC)
 
@@ -42,5 +63,6 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     else:
         raise ValueError(f"Unknown dataset {name!r}. Choose from {list(DATASETS)}.")
     X = np.ascontiguousarray(X)
-    X.flags.writeable = y.flags.writeable = False
+    X.flags.writeable = False
+    y.flags.writeable = False
     return X, y

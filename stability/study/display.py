@@ -48,7 +48,8 @@ def bounded(
 def span(values: Iterable[float], digits: int = 1, *, sign: bool = False) -> Text:
     """Format the range of some values."""
     ordered = np.sort(list(values))
-    low, high = (number(end, digits, sign=sign) for end in ordered[[0, -1]])
+    low = number(ordered[0], digits, sign=sign)
+    high = number(ordered[-1], digits, sign=sign)
     return low if low == high else Text(f"{low} to {high}")
 
 
@@ -81,7 +82,9 @@ class Table:
         words: Sequence[str] = (),
     ) -> None:
         self.cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
-        self.caption, self.corner, self.words = caption, corner, words
+        self.caption = caption
+        self.corner = corner
+        self.words = words
 
     def __repr__(self) -> str:
         return self.cells.map(str).to_string()

@@ -13,7 +13,9 @@ from stability.study.statistics.standard_errors import mean_interval
 
 Interval = tuple[float, float, float]
 
-OURS, FIXED_EPOCHS, ALL_ROWS = "StableClassifier", "wd=5, all rows", "standard, all rows"
+OURS = "StableClassifier"
+FIXED_EPOCHS = "wd=5, all rows"
+ALL_ROWS = "standard, all rows"
 #: Each takes one ingredient out of the recipe.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "weakest penalty only": {"strengths": Recipe().strengths[:1]},

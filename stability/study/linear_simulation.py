@@ -16,9 +16,11 @@ from stability.fitting.splits import Fit
 from stability.study.learners.averaging import AveragingClassifier
 from stability.study.learners.dropout_logistic import DropoutLogistic
 
-N_FEATURES, N_SIGNAL, N_TEST, BAYES_ACCURACY = 30, 5, 2000, 0.8
+N_FEATURES = 30
+N_SIGNAL = 5
+N_TEST = 2000
+BAYES_ACCURACY = 0.8
 SETTINGS = {f"{signal} n={n}": (signal, n) for signal in ("bottom", "top") for n in (100, 300)}
-BASE_RATE = 0.3
 
 RIDGE_SWEEP = {f"ridge C={C}": C for C in (100, 10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.003)}
 DROPOUT_SWEEP = {f"dropout={k / 10}": k / 10 for k in range(1, 10)}
@@ -83,12 +85,14 @@ def simulate(
     Under rotation 0 the seeds and the order of the draws give the original study's samples.
     """
     signal, n = SETTINGS[setting]
-    samples, plan = [], []
+    samples = []
+    plan = []
     for trial in range(n_trials):
         rng = np.random.default_rng(10_000 * trial + n + (signal == "top") + 1000 * rotation)
         samples += [population(signal, rotation).draw(size, rng) for size in (n, n, N_TEST)]
         rows = np.arange(2 * n + N_TEST) + trial * (2 * n + N_TEST)
-        *halves, test = np.split(rows, [n, 2 * n])
+        halves = [rows[:n], rows[n : 2 * n]]
+        test = rows[2 * n :]
         seeds = spawn_seeds(2, trial, n, rotation)
         plan += [Fit(half, test, seed) for half, seed in zip(halves, seeds, strict=True)]
     X, y = (np.concatenate(parts) for parts in zip(*samples, strict=True))

@@ -61,7 +61,8 @@ def style(arm: str) -> dict[str, Any]:
 
 def interval(ax: Axes, x: Any, y: Any, *, x_se: Any = None, y_se: Any = None, **look: Any) -> None:
     """Draw points with 95% intervals."""
-    x_error, y_error = (None if se is None else Z95 * np.asarray(se) for se in (x_se, y_se))
+    x_error = None if x_se is None else Z95 * np.asarray(x_se)
+    y_error = None if y_se is None else Z95 * np.asarray(y_se)
     defaults: dict[str, Any] = {
         "marker": "o",
         "markersize": 4,

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 MAX_ROWS = 3000
 
 
-class Source(NamedTuple):
+class TableFiles(NamedTuple):
     """Where a table's rows are, and which columns are not features."""
 
     pattern: str = "*.dat"
@@ -27,34 +27,34 @@ class Source(NamedTuple):
 
 #: `StableClassifier` was tuned on these.
 DEVELOPMENT = {
-    "bupa": Source(),
-    "german": Source("german.data.txt"),
-    "haberman": Source(),
-    "hypothyroid": Source("*.data.txt", label=0),
-    "ionosphere": Source(),
-    "kc1": Source("*.arff.txt"),
-    "mammographic": Source(),
-    "pc1": Source("*.arff"),
-    "pima": Source(),
-    "saheart": Source(),
-    "wisconsin": Source(),
-    "contraceptive": Source(),
-    "ecoli": Source("*.data.txt", dropped=(0,)),  # the protein's name
-    "segment": Source(),
-    "vehicle": Source("*.dat.txt"),
+    "bupa": TableFiles(),
+    "german": TableFiles("german.data.txt"),
+    "haberman": TableFiles(),
+    "hypothyroid": TableFiles("*.data.txt", label=0),
+    "ionosphere": TableFiles(),
+    "kc1": TableFiles("*.arff.txt"),
+    "mammographic": TableFiles(),
+    "pc1": TableFiles("*.arff"),
+    "pima": TableFiles(),
+    "saheart": TableFiles(),
+    "wisconsin": TableFiles(),
+    "contraceptive": TableFiles(),
+    "ecoli": TableFiles("*.data.txt", dropped=(0,)),  # the protein's name
+    "segment": TableFiles(),
+    "vehicle": TableFiles("*.dat.txt"),
 }
 #: Nothing may be tuned on these.
 CONFIRMATION = {
-    "cm1": Source("*.arff.txt"),
-    "sylva": Source("*.data", label_file="sylva_train.labels"),
-    "dermatology": Source(),
-    "flare": Source(),
-    "movement_libras": Source(),
-    "page-blocks": Source(),
-    "satimage": Source("sat.[bt]*"),  # the published test and training parts
-    "splice": Source(),
-    "vowel": Source(dropped=(0, 1)),  # the published split, and the speaker
-    "yeast": Source("*.data.txt", dropped=(0,)),
+    "cm1": TableFiles("*.arff.txt"),
+    "sylva": TableFiles("*.data", label_file="sylva_train.labels"),
+    "dermatology": TableFiles(),
+    "flare": TableFiles(),
+    "movement_libras": TableFiles(),
+    "page-blocks": TableFiles(),
+    "satimage": TableFiles("sat.[bt]*"),  # the published test and training parts
+    "splice": TableFiles(),
+    "vowel": TableFiles(dropped=(0, 1)),  # the published split, and the speaker
+    "yeast": TableFiles("*.data.txt", dropped=(0,)),
 }
 TABLES = DEVELOPMENT | CONFIRMATION
 
@@ -67,7 +67,8 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     """
     if name not in TABLES:
         raise ValueError(f"Unknown table {name!r}. Choose from {list(TABLES)}.")
-    source, folder = TABLES[name], _root() / name
+    source = TABLES[name]
+    folder = _root() / name
     rows = pd.concat(map(_read, sorted(folder.glob(source.pattern))), ignore_index=True)
     if source.label_file:
         rows = pd.concat([rows, _read(folder / source.label_file)], axis=1, ignore_index=True)
@@ -76,13 +77,15 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     y = pd.factorize(rows.pop(rows.columns[source.label]), sort=True)[0]
     rows = rows.drop(columns=list(source.dropped))
 
-    numbers, text = rows.select_dtypes("number"), rows.select_dtypes(exclude="number")
+    numbers = rows.select_dtypes("number")
+    text = rows.select_dtypes(exclude="number")
     blocks = [numbers.fillna(numbers.median()).to_numpy(dtype=float)]
     if not text.empty:
         encoder = OneHotEncoder(drop="if_binary", sparse_output=False)
         blocks.append(encoder.fit_transform(text.fillna("missing")))
     X = np.ascontiguousarray(np.hstack(blocks))
-    X.flags.writeable = y.flags.writeable = False
+    X.flags.writeable = False
+    y.flags.writeable = False
     return X, y
 
 

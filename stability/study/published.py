@@ -15,20 +15,17 @@ SOURCES = {
     5: "linear",
     6: "mlp_fixed_budget",
 }
-#: Its summary table: mean change in (accuracy, agreement) over the five datasets, in points.
-CHURN_REDUCERS = {
-    "wd=5": (1.0, 1.1),
-    "wd=10": (0.7, 1.6),
-    "dropout=0.5": (-0.3, 0.0),
-    "DCT lam=5": (0.3, 0.4),
-    "seed-ens-5": (1.0, 1.9),
-    "bagging-5": (-0.2, 0.4),
-}
 
-ROUNDING = 0.05  # the tables were printed to one decimal
-MAX_RMS_Z, MAX_Z = 1.3, 4.0  # Tables 1, 2 and 6
-MAX_MEAN_DIFFERENCE, MAX_DIFFERENCE = 0.8, 4.0  # Tables 3 and 4, which give no standard errors
-MAX_LINEAR_DIFFERENCE, MAX_Q_DIFFERENCE = 0.5, 0.03  # Table 5, run on the very same samples
+PRINTED_ROUNDING_ERROR = 0.05  # at most, since the tables were printed to one decimal
+# Tables 1, 2 and 6
+MAX_RMS_Z = 1.3
+MAX_Z = 4.0
+# Tables 3 and 4, which give no standard errors
+MAX_MEAN_DIFFERENCE = 0.8
+MAX_DIFFERENCE = 4.0
+# Table 5, run on the very same samples
+MAX_LINEAR_DIFFERENCE = 0.5
+MAX_Q_DIFFERENCE = 0.03
 
 
 def tables() -> pd.DataFrame:
@@ -57,12 +54,13 @@ def compare(ours: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Dat
     reference = tables() if reference is None else reference
     reference = reference[reference["table"].isin(ours["table"])]
     both = reference.merge(ours, on=CELL, how="left", suffixes=("_reference", ""), indicator=True)
-    if (absent := both.pop("_merge") != "both").any():
+    absent = both.pop("_merge") != "both"
+    if absent.any():
         raise ValueError(
             f"{absent.sum()} cells are missing, such as {both[absent].iloc[0, :4].tolist()}."
         )
     both["difference"] = both["value"] - both["value_reference"]
-    variance = both["se_reference"] ** 2 + both["se"] ** 2 + ROUNDING**2
+    variance = both["se_reference"] ** 2 + both["se"] ** 2 + PRINTED_ROUNDING_ERROR**2
     return both.assign(z=both["difference"] / np.sqrt(variance))
 
 
@@ -73,25 +71,33 @@ def verdicts(comparison: pd.DataFrame) -> pd.DataFrame:
         # Only Table 2 may have undefined cells: an arm past the frontier's end, on either side.
         cells = all_cells.dropna(subset="difference") if table == 2 else all_cells
         if table in (1, 2, 6):
-            misses, limits = cells["z"].abs().to_numpy(), (MAX_RMS_Z, MAX_Z)
-            measure, typical = "z (root mean square)", np.sqrt(np.mean(misses**2))
+            misses = cells["z"].abs().to_numpy()
+            typical_limit = MAX_RMS_Z
+            largest_limit = MAX_Z
+            measure = "z (root mean square)"
+            typical = np.sqrt(np.mean(misses**2))
         elif table == 5:
             is_q = cells["quantity"] == "equivalent_q"
             allowed = np.where(is_q, MAX_Q_DIFFERENCE, MAX_LINEAR_DIFFERENCE)
-            misses, limits = cells["difference"].abs().to_numpy() / allowed, (1.0, 1.0)
-            measure, typical = "share of the tolerance (mean)", misses.mean()
+            misses = cells["difference"].abs().to_numpy() / allowed
+            typical_limit = 1.0
+            largest_limit = 1.0
+            measure = "share of the tolerance (mean)"
+            typical = misses.mean()
         else:
             misses = cells["difference"].abs().to_numpy()
-            limits = (MAX_MEAN_DIFFERENCE, MAX_DIFFERENCE)
-            measure, typical = "points (mean absolute)", misses.mean()
+            typical_limit = MAX_MEAN_DIFFERENCE
+            largest_limit = MAX_DIFFERENCE
+            measure = "points (mean absolute)"
+            typical = misses.mean()
         rows[table] = {
             "cells": len(cells),
             "skipped": len(all_cells) - len(cells),
             "measure": measure,
             "typical": typical,
-            "typical_limit": limits[0],
+            "typical_limit": typical_limit,
             "largest": misses.max(),
-            "largest_limit": limits[1],
-            "holds": bool(typical <= limits[0] and misses.max() <= limits[1]),
+            "largest_limit": largest_limit,
+            "holds": bool(typical <= typical_limit and misses.max() <= largest_limit),
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("table")

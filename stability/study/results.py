@@ -162,7 +162,8 @@ class Results:
         )
 
     def __getitem__(self, key: tuple[str, str, str]) -> Estimate:
-        return Estimate(*map(float, self.statistics.loc[key]))
+        row = self.statistics.loc[key]
+        return Estimate(value=float(row["value"]), se=float(row["se"]))
 
 
 def _repeats(stored: Results, contents: dict[str, bytes], settings: Any) -> bool:

@@ -14,7 +14,6 @@ from stability.inference.diagnose.forecasts import forecast_with_seeds
 from stability.study.statistics import pooled
 from stability.study.statistics import standard_errors as estimate
 from stability.study.statistics.frontier_gaps import (
-    fixed_frontier_gaps,
     frontier_arms,
     frontier_at,
     frontier_gaps,
@@ -24,6 +23,7 @@ from stability.study.statistics.frontier_gaps import (
 from stability.study.statistics.trials import score_trials, soft_agreement, with_temperature
 
 mlp = definitions("notebooks/mlp.ipynb")
+fair_test = definitions("notebooks/fair_test.ipynb")
 
 
 def test_a_hand_sized_trial():
@@ -136,7 +136,7 @@ def test_the_three_kinds_of_gap_on_one_hand_sized_case():
     assert frontier_arms(accuracy, agreement) == ["strong"]
     assert frontier_gaps(accuracy, agreement, sweep)["arm"].value == -9
     assert matched_gaps(accuracy, agreement, [sweep])["arm"].value == 1
-    assert fixed_frontier_gaps(accuracy, agreement, sweep[::-1])["arm"].value == 1
+    assert fair_test.fixed_frontier_gaps(accuracy, agreement, sweep[::-1])["arm"].value == 1
 
 
 @given(arrays(int, (6, 3), elements=st.integers(1, 9)), arrays(int, 6, elements=st.integers(0, 2)))

@@ -37,41 +37,37 @@ def frontier_gaps(
     Both tables are trials × arms. The frontier is picked afresh in each bootstrap draw of trials;
     draws that put an arm past its end do not count toward that arm's standard error.
     """
-    return _gaps(accuracy, agreement, [reference], frontier_at)
+    return gaps_from_curves(accuracy, agreement, [reference], frontier_at)
 
 
 def matched_gaps(
     accuracy: pd.DataFrame, agreement: pd.DataFrame, sweeps: Sequence[Sequence[str]]
 ) -> dict[str, Estimate]:
     """Like `frontier_gaps`, against the best of some sweeps at the very same accuracy."""
-    return _gaps(accuracy, agreement, sweeps, sweep_at)
-
-
-def fixed_frontier_gaps(
-    accuracy: pd.DataFrame, agreement: pd.DataFrame, picked: Sequence[str]
-) -> dict[str, Estimate]:
-    """Like `frontier_gaps`, for frontier arms that were picked on other data: all are kept."""
-
-    def joined_at(at: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.interp(at, np.sort(x), y[np.argsort(x)], right=np.nan)
-
-    return _gaps(accuracy, agreement, [picked], joined_at)
+    return gaps_from_curves(accuracy, agreement, sweeps, sweep_at)
 
 
 def frontier_arms(accuracy: pd.DataFrame, agreement: pd.DataFrame) -> list[str]:
     """Name the arms whose means over trials form the frontier, by rising accuracy."""
-    means = (table.mean().to_numpy().round(DIGITS) for table in (accuracy, agreement))
-    return list(accuracy.columns[on_frontier(*means)])
+    mean_accuracy = accuracy.mean().to_numpy().round(DIGITS)
+    mean_agreement = agreement.mean().to_numpy().round(DIGITS)
+    return list(accuracy.columns[on_frontier(mean_accuracy, mean_agreement)])
 
 
-def _gaps(
+def gaps_from_curves(
     accuracy: pd.DataFrame,
     agreement: pd.DataFrame,
     references: Sequence[Sequence[str]],
     height: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray],
 ) -> dict[str, Estimate]:
-    arms, weights = list(accuracy.columns), bootstrap_weights(len(accuracy))
-    xs, ys = ((weights @ table[arms].to_numpy()).round(DIGITS) for table in (accuracy, agreement))
+    """Return each other arm's agreement minus the highest of some curves at its accuracy.
+
+    Each list of reference arms gives one curve. ``height`` reads it, as `frontier_at` does.
+    """
+    arms = list(accuracy.columns)
+    weights = bootstrap_weights(len(accuracy))
+    xs = (weights @ accuracy[arms].to_numpy()).round(DIGITS)
+    ys = (weights @ agreement[arms].to_numpy()).round(DIGITS)
     groups = [[arms.index(arm) for arm in reference] for reference in references]
     heights = [[height(x, x[g], y[g]) for x, y in zip(xs, ys, strict=True)] for g in groups]
     gaps = ys - np.fmax.reduce(heights)

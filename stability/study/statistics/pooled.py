@@ -33,10 +33,14 @@ def vote_scores(votes: np.ndarray, y: np.ndarray) -> dict[str, float]:
     """
     counts = np.ascontiguousarray(votes.T)  # classes first: NumPy reduces that axis fastest
     voted = counts.sum(axis=0) >= 2
-    counts, y = counts.compress(voted, axis=1), y[voted]
-    total, most, right = counts.sum(axis=0), counts.max(axis=0), counts[y, np.arange(len(y))]
+    counts = counts.compress(voted, axis=1)
+    y = y[voted]
+    total = counts.sum(axis=0)
+    most = counts.max(axis=0)
+    right = counts[y, np.arange(len(y))]
     majority_right = (right == most) / (counts == most).sum(axis=0)
-    shares, disagreement = counts / total, row_disagreement(counts.T)
+    shares = counts / total
+    disagreement = row_disagreement(counts.T)
     weighted = (shares * (shares - (np.arange(len(counts))[:, None] == y))).sum(axis=0)
     return {
         "vote_disagreement": disagreement.mean(),
@@ -66,7 +70,8 @@ def rank_correlation(first: np.ndarray, second: np.ndarray) -> Estimate:
 
     def spearman(a: np.ndarray, b: np.ndarray) -> float:
         defined = ~np.isnan(a + b)
-        a, b = a[defined], b[defined]
+        a = a[defined]
+        b = b[defined]
         if len(a) < 2 or (a == a[0]).all() or (b == b[0]).all():
             return np.nan
         return np.corrcoef(rankdata(a), rankdata(b))[0, 1]

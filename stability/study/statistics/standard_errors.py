@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-N_BOOTSTRAP_DRAWS, N_HALF_SAMPLES = 1000, 200
+N_BOOTSTRAP_DRAWS = 1000
+N_HALF_SAMPLES = 200
 
 
 class Estimate(NamedTuple):

@@ -10,7 +10,8 @@ from stability import metrics
 from stability.fitting.seeding import spawn_seeds
 from stability.fitting.splits import Fit
 
-TEST_SHARE, VALIDATION_SHARE = 0.3, 0.2
+TEST_SHARE = 0.3
+VALIDATION_SHARE = 0.2
 TINY = np.finfo(float).tiny
 
 
