@@ -11,7 +11,7 @@ run = mkdir -p runs && $(BIN)/papermill notebooks/$(1).ipynb runs/$(2).ipynb $(3
 # Two test workers that each spin a thread on every core slow each other several times over.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: default all book mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap who coverage wheels updates benchmarks test reproduce wheel lowest outputs hooks small-torch
+.PHONY: default all book mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap who coverage wheels updates benchmarks lint quick test reproduce wheel lowest outputs hooks small-torch
 .NOTPARALLEL:
 
 default: mlp linear book
@@ -59,11 +59,16 @@ book: $(INSTALLED)
 	$(BIN)/jupyter-book build book
 	@echo "Open $(CURDIR)/_build/html/index.html"
 
-test: $(INSTALLED)
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+quick: lint
+	$(ONE_THREAD) $(BIN)/pytest -m "not slow" -n 2 --dist loadscope
+
+test: lint
 	$(ONE_THREAD) $(BIN)/pytest --nbval -n 2 --dist loadscope
 
 reproduce: $(INSTALLED)

@@ -19,6 +19,15 @@ def pytest_configure(config):
     os.environ[SMALL_RUN_VARIABLE] = folder.name
 
 
+def pytest_collection_modifyitems(config, items):
+    """Mark as slow the book's tests, and any test that opens a browser."""
+    for item in items:
+        tests_the_book = item.path.is_relative_to(config.rootpath / "tests" / "study")
+        needs_a_browser = "browser" in getattr(item, "fixturenames", ())  # a notebook cell has none
+        if tests_the_book or needs_a_browser:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="module")
 def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")

@@ -44,6 +44,7 @@ def by_hand(versions):
     return decided
 
 
+@pytest.mark.slow
 @parametrize_with_checks([AnchoredClassifier(LogisticRegression())])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -153,6 +154,7 @@ def test_the_anchor_survives_a_search_and_a_later_refit_of_its_own():
     assert (best.predict(TEST) == decided).all()
 
 
+@pytest.mark.slow
 def test_a_chain_of_a_hundred_pickles_and_prints():
     last = chain(range(300, 401), GaussianNB(), margin=0.3)[-1]
     loaded = pickle.loads(pickle.dumps(last))

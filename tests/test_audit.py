@@ -208,6 +208,7 @@ def test_frames_sparse_rows_and_nan_pass_through():
     assert quick(DecisionTreeClassifier(), holes).overall.loc["accuracy", "value"] == 1
 
 
+@pytest.mark.slow
 def test_nested_seeds_are_distinct_set_or_not_and_whatever_the_workers():
     unset, fixed = (
         make_pipeline(StandardScaler(), RandomForestClassifier(3, random_state=seed))
@@ -284,6 +285,7 @@ def test_groups_restore_the_churn_that_repeated_rows_hide():
     assert quick(model, *copies, n_resamples=20).overall.loc["disagreement", "value"] < truth / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

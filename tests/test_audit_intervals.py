@@ -19,6 +19,7 @@ def churn(table):
     return table.query("metric == 'disagreement'")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_members", "n_rows"), [(100, 100), (15, 3000)], ids=["rows", "members"])
 def test_an_interval_covers_whichever_error_is_larger(n_members, n_rows):
     rng, covered = np.random.default_rng(0), 0
@@ -28,6 +29,7 @@ def test_an_interval_covers_whichever_error_is_larger(n_members, n_rows):
     assert stats.binom.ppf(0.001, N_AUDITS, 0.95) <= covered < N_AUDITS
 
 
+@pytest.mark.slow
 def test_groups_assigned_at_random_are_rarely_flagged():
     rng, flagged = np.random.default_rng(0), 0
     for _ in range(N_AUDITS):

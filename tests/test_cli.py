@@ -138,6 +138,7 @@ def test_diagnose_as_json(run):
     assert total == pytest.approx(found["overall"]["halves"]["value"])
 
 
+@pytest.mark.slow
 def test_compare_climbs_the_ladder_and_prints_code_that_builds_the_winner(run):
     status, out, _ = run("compare loans.csv --target defaulted --model tree --report out.html")
     assert status == 0 and " wins." in out.splitlines()[0] and "Nothing" not in out
@@ -403,6 +404,7 @@ def test_a_bad_rule_is_a_usage_error(run, flags):
     assert run(f"audit {BASE} {flags}")[0] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize("how", ["terminate", "kill"])
 def test_workers_exit_when_the_command_is_killed(run, how):

@@ -50,6 +50,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_seed_churn_is_that_of_a_hand_loop_for_any_number_of_workers(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -106,6 +107,7 @@ def test_xgboost_takes_any_labels_and_an_eval_set():
     assert light.fit(X[:400], y[:400], **params).reference_.best_iteration_ < 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["XGBoost", "imbalanced-learn"])
 def test_a_sample_with_too_few_rare_rows_is_drawn_again(name):
     rare = np.where(y == 1, 2, 0)

@@ -45,6 +45,7 @@ def test_outputs_match_a_bare_loop():
         )
 
 
+@pytest.mark.slow
 def test_any_number_of_workers_gives_the_same_bits():
     slow = replace(TASK, estimator=DropoutMLPClassifier(max_epochs=3, engine="torch"))
     tasks = {"fused": TASK, "torch": slow}
@@ -154,6 +155,7 @@ def test_damaged_files_are_recomputed(tmp_path):
     assert run({"a": TASK}, cache_dir=tmp_path).n_computed == 0
 
 
+@pytest.mark.slow
 def test_no_truncation_or_flipped_byte_is_read_as_a_wrong_result(tmp_path):
     store, arrays = FitStore(tmp_path), {"a": np.arange(5.0), "b": np.array(3)}
     store.write("key", arrays)
@@ -179,6 +181,7 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "old"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_a_failing_fit_is_named_and_finished_ones_are_kept(tmp_path, n_jobs):
     one_class = replace(PLAN[0], train=np.flatnonzero(y == 0))

@@ -16,6 +16,7 @@ X, y = make_classification(160, 8, n_informative=5, n_classes=3, flip_y=0.2, ran
 both_engines = pytest.mark.parametrize("engine", ["fused", "torch"])
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         DropoutMLPClassifier(),

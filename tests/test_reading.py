@@ -415,6 +415,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_a_random_table_comes_back_from_each_kind_of_file(tmp_path_factory, data):
     n = data.draw(st.integers(2, 20))  # with no more values, no column is an identifier

@@ -174,6 +174,7 @@ def test_a_precomputed_kernel_is_refused():
         overall(make_pipeline(SVC(kernel="precomputed")), X @ X.T)
 
 
+@pytest.mark.slow
 def test_the_network_trains_when_numba_has_nowhere_to_write():
     code = """
 import numpy as np

@@ -75,6 +75,7 @@ def test_diagnose_and_compare_take_the_same_rule():
     assert one_for_all.overall["value"][6:].equals(each_its_own.overall["value"][6:])
 
 
+@pytest.mark.slow
 def test_a_rule_that_cannot_be_read_is_followed_by_a_vote():
     found = audit_predictions(labels=[[1, 0]] * 2, probabilities=[[0.3, 0.1]] * 2)
     assert found.overall.loc["selection_rate", "value"] == 0.5
