@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,11 +15,12 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from stability import compare
+from stability import compare, load
 from stability.fitting import loop, tasks
 from stability.inference.compare import paired_changes, winner
+from stability.inference.compare.linearised import TrialRows, linearise
 from stability.inference.intervals import median_interval
-from stability.results import frontier_chart
+from stability.results.comparison import frontier_chart
 from stability.study import arms, datasets
 from stability.study.statistics.standard_errors import mean_interval
 
@@ -53,7 +56,7 @@ class Remembers(ClassifierMixin, BaseEstimator):
 def known(y, n_splits, units=None):
     """Rows that were labelled by fits to two halves."""
     parts = np.broadcast_to([[0], [1]], (n_splits, 2, len(y)))
-    return paired_changes.Rows(y, np.arange(len(y)) if units is None else units, parts, 0)
+    return TrialRows(y, np.arange(len(y)) if units is None else units, parts, 0)
 
 
 def scores(result):
@@ -64,9 +67,7 @@ def test_values_are_scikit_learns():
     rng = np.random.default_rng(0)
     y = rng.choice(3, 50, p=[0.6, 0.3, 0.1])
     a, b = np.where(rng.random((2, 50)) < 0.6, y, rng.integers(3, size=(2, 50)))
-    found = {
-        k: v.value for k, v in paired_changes.linearise(np.array([[a, b]]), known(y, 1)).items()
-    }
+    found = {k: v.value for k, v in linearise(np.array([[a, b]]), known(y, 1)).items()}
     assert found == pytest.approx(
         {
             "disagreement": np.mean(a != b),
@@ -82,9 +83,9 @@ def test_a_rows_term_is_the_effect_of_leaving_it_out():
     rng = np.random.default_rng(0)
     y = rng.choice(3, 4000, p=[0.6, 0.3, 0.1])
     labels = np.where(rng.random((3, 2, 4000)) < 0.6, y, rng.integers(2, size=(3, 2, 4000)))
-    whole = paired_changes.linearise(labels, known(y, 3))
+    whole = linearise(labels, known(y, 3))
     for row in range(8):
-        without = paired_changes.linearise(np.delete(labels, row, -1), known(np.delete(y, row), 3))
+        without = linearise(np.delete(labels, row, -1), known(np.delete(y, row), 3))
         for name, (value, terms, _) in whole.items():
             effect = 3999 * (value - without[name].value)
             assert terms[:, row].mean() == pytest.approx(effect, abs=0.01)
@@ -179,7 +180,7 @@ def test_a_retreat_to_the_majority_never_wins_even_with_any_loss_allowed():
     assert scores(result).loc["shy", "kappa"]["change_low"] > 0  # so kappa alone would pass it
     assert result.winner is None and result.settings["collapsed"] == ["shy", "constant"]
     assert "'shy' has partly collapsed" in result.warnings[0]
-    _, points, frontier, x_ticks, _ = frontier_chart.panels(result.overall, result._roles)[1]
+    _, points, frontier, x_ticks, _ = frontier_chart.panels(result.overall, result._run.roles)[1]
     assert list(frontier.index) == ["noisy"] and frontier_chart.OFF_SCALE in result._html().decode()
     change = 100 * scores(result).loc["constant", "balanced_accuracy"]["change"]
     assert change < points.loc["constant", "x"] == x_ticks[0]
@@ -214,6 +215,20 @@ def test_a_collapsed_baseline_is_not_called_ruled_out():
         )
     assert "baseline has itself collapsed" in result.summary
     assert "'constant'" not in result.summary.partition("rules out")[2]
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_saved_warning_about_a_ruled_out_challenger_is_only_a_note(recorded, tmp_path):
+    models = {"constant": DummyClassifier(), "also": DummyClassifier()}
+    with pytest.warns(UserWarning, match="collapsed toward one class"):
+        result = compare(models, X, np.arange(600) % 3 // 2, n_resamples=2)
+    settings = dict(result.settings)
+    if not recorded:  # as in a file from release 0.1
+        del settings["ruled_out_warnings"]
+    replace(result, settings=settings).save(tmp_path / "result")
+    loaded = load(tmp_path / "result")
+    assert "Warning: 'constant' has" in repr(loaded) and "'also' has" not in repr(loaded)
+    assert loaded._html() == result._html() and loaded.warnings == result.warnings
 
 
 def test_decay_of_30_on_adult_is_reported_as_a_collapse():
@@ -353,9 +368,9 @@ def test_auc_is_the_mean_over_fits_of_scikit_learns():
     rng = np.random.default_rng(0)
     y, found = rng.integers(3, size=90), rng.integers(5, size=(4, 2, 90, 3)).astype(float)
     parts = (rng.integers(3, size=(4, 1, 90)) + np.array([[1], [2]])) % 3
-    rows = paired_changes.Rows(y, np.arange(90), parts, 0)
+    rows = TrialRows(y, np.arange(90), parts, 0)
     by_class = {k: found[..., k] for k in range(3)}
-    value = paired_changes.linearise(found.argmax(axis=-1), rows, by_class)["roc_auc"].value
+    value = linearise(found.argmax(axis=-1), rows, by_class)["roc_auc"].value
     both, aucs, sizes = np.tile(y, (2, 1)), [], []
     for split, part, k in np.ndindex(4, 3, 3):
         own = parts[split] == part

@@ -6,18 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stability.asking import model_cautions
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe, require_classifier
-from stability.asking.rules import Rule
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_number
-from stability.fitting.problem import Problem, prepare
-from stability.inference.compare import winner
-from stability.questions.paired_trials import Entrant, PairedTrials
-from stability.results.comparison_result import Comparison, ComparisonRun
+from stability.fitting.problem import prepare
+from stability.inference.compare import breakdowns, winner
+from stability.inference.compare.paired_trials import Entrant, PairedTrials
+from stability.inference.compare.stages import run_in_stages
+from stability.inference.compare.verdict import judge, picking_rows
+from stability.results.comparison.result import Comparison
+from stability.results.comparison.run import ComparisonRun
 
 
 def compare(
@@ -103,7 +104,12 @@ def compare(
     >>> compare(models, *load_breast_cancer(return_X_y=True)).winner
     'stable'
     """
-    baseline = _checked_baseline(estimators, baseline)
+    # Checks.
+    _check_estimators(estimators)
+    if baseline is None:
+        baseline = next(iter(estimators))
+    elif baseline not in list(estimators):
+        raise ValueError(f"baseline must be one of {list(estimators)}; got {baseline!r}.")
     n_resamples = check_count("n_resamples", n_resamples, 2)
     tolerance = check_number("tolerance", tolerance, below=1)
     auc_tolerance = check_number("auc_tolerance", auc_tolerance, below=1)
@@ -111,7 +117,7 @@ def compare(
     if X_test is not None and y_test is None:
         raise ValueError("X_test needs its labels, because models are compared at equal accuracy.")
     problem = prepare(
-        [*estimators.values()],
+        list(estimators.values()),
         X,
         y,
         X_test=X_test,
@@ -122,73 +128,70 @@ def compare(
         sensitive_features=sensitive_features,
         hold_out=False,
     )
-    classes, picking = problem.test_rows.classes, _picking_rows(problem)
-    entrants = {
-        name: Entrant(model, rule_for(model, classes, positive, threshold, top), own_params)
-        for (name, model), own_params in zip(
-            estimators.items(), _each_models(params, estimators), strict=True
-        )
-    }
+    classes = problem.test_rows.classes
+    picking = picking_rows(problem)
+    params_of = _params_by_model(params, estimators)
+    entrants = {}
+    for name, model in estimators.items():
+        rule = rule_for(model, classes, positive=positive, threshold=threshold, top=top)
+        entrants[name] = Entrant(model, rule, params_of.get(name))
     warnings = cautions.announce(problem.warnings + model_cautions.about_fitted(dict(estimators)))
-    fit = partial(problem.fit, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
 
+    # Plan, fits and decisions.
     def run_trials() -> PairedTrials:
-        trials = PairedTrials(problem, entrants, baseline, n_resamples, fit)
-        trials.run(picking if stop_early else None, allowed, progress)
+        fit = partial(problem.fit, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
+        trials = PairedTrials(problem, entrants, baseline, n_splits=n_resamples, fit=fit)
+        run_in_stages(trials, picking, allowed, stop_early=stop_early, progress=progress)
         return trials
 
-    trials, late = problem.despite_rare_classes(run_trials)
-    overall, collapsed = trials.score(slice(None), entrants)
-    finishers = [name for name in entrants if name not in trials.stopped]
-    picked = winner.pick(*trials.score(picking, finishers), allowed)
-    confirmation, full_size, failed = overall.loc[baseline].iloc[:0], pd.DataFrame(), None
-    if picked is not None:
-        table, collapsed_there = trials.score(~picking, [baseline, picked], len(entrants) - 1)
-        confirmation = table.loc[picked]
-        failed = winner.failure(confirmation, collapsed[picked] or collapsed_there[picked], allowed)
-    if picked is not None and failed is None:
-        full_size = trials.at_full_size(picked)
-        changes = full_size["value"].rename(lambda metric: metric.removesuffix("_change"))
-        if metric := winner.lost(changes, allowed):
-            failed = f"full_size_{metric}"
+    trials, about_redraws = problem.despite_rare_classes(run_trials)
 
-    label = classes.tolist()[trials.rows.majority]
+    # Tables, and the verdict.
+    overall = trials.standings(entrants)
+    verdict = judge(trials, overall, picking, allowed)
+    majority = classes.tolist()[trials.rows.majority]
+    about_collapsed = {
+        name: winner.about_retreat(name, overall.table, majority, trials.rows.minority)
+        for name in entrants
+        if overall.collapsed[name]
+    }
+    warnings += cautions.announce([*about_redraws, *trials.about_ties, *about_collapsed.values()])
+
+    # The result.
     run = ComparisonRun(
         models={name: describe(model) for name, model in estimators.items()},
         baseline=baseline,
-        picked=picked,
-        failed=failed,
-        collapsed=collapsed.index[collapsed].tolist(),
+        picked=verdict.picked,
+        failed=verdict.failed,
+        collapsed=list(about_collapsed),
         tolerance=tolerance,
         n_resamples=n_resamples,
         n_parts=trials.n_parts,
         n_train=len(problem.y),
         n_test=len(picking),
-        n_fit_rows=round(np.mean([len(fit.train) for split in trials.splits for fit in split])),
+        n_fit_rows=trials.n_fit_rows,
         n_confirming_rows=int((~picking).sum()),
         grouped=groups is not None,
         auc_tolerance=auc_tolerance,
         stopped=trials.stopped,
-        rule=_in_words({name: entrant.rule for name, entrant in entrants.items()}, classes),
+        rule=_rules_in_words(entrants, classes),
+        ruled_out_warnings=[text for name, text in about_collapsed.items() if name != baseline],
     )
-    late += trials.about_ties + [
-        winner.about_retreat(name, overall.loc[name], label, trials.rows.minority)
-        for name in run.collapsed
-    ]
-    recorded = {"majority": str(label), "threshold": entrants[baseline].rule.threshold}
+    rule = entrants[baseline].rule
+    recorded = {"majority": str(majority), "threshold": rule.threshold, "top": rule.top}
     return Comparison(
-        overall=overall.drop(columns="se").reset_index(),
-        confirmation=confirmation.drop(columns="se"),
-        costs=trials.costs(),
-        by_group=trials.by_group(),
-        full_size=full_size,
-        settings=problem.settings | run._asdict() | recorded | {"top": entrants[baseline].rule.top},
-        warnings=warnings + cautions.announce(late),
+        overall=overall.table.drop(columns="se").reset_index(),
+        confirmation=verdict.confirmation.drop(columns="se"),
+        costs=breakdowns.costs(trials),
+        by_group=breakdowns.by_group(trials),
+        full_size=verdict.full_size,
+        settings=problem.settings | run._asdict() | recorded,
+        warnings=warnings,
         _run=run,
     )
 
 
-def _checked_baseline(estimators: Any, baseline: Any) -> str:
+def _check_estimators(estimators: object) -> None:
     if not isinstance(estimators, Mapping):
         kind = type(estimators).__name__
         raise TypeError(f"estimators must be a dict from names to classifiers; got {kind}.")
@@ -201,31 +204,26 @@ def _checked_baseline(estimators: Any, baseline: Any) -> str:
             require_classifier(estimator)
         except (TypeError, ValueError) as error:
             raise type(error)(f"estimators[{name!r}]: {error}") from None
-    if baseline is not None and baseline not in list(estimators):
-        raise ValueError(f"baseline must be one of {list(estimators)}; got {baseline!r}.")
-    return next(iter(estimators)) if baseline is None else baseline
 
 
-def _each_models(params: Any, estimators: Mapping[str, Any]) -> list[Any]:
-    """Return each model's keywords for ``fit``."""
-    by_name = isinstance(params, Mapping) and all(isinstance(v, Mapping) for v in params.values())
-    if not by_name or set(params).isdisjoint(estimators):
-        return [params] * len(estimators)
-    if unknown := [name for name in params if name not in estimators]:
-        raise ValueError(f"params names {unknown[0]!r}, which is not one of {list(estimators)}.")
-    return [params.get(name) for name in estimators]
+def _params_by_model(params: Any, estimators: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the keywords for ``fit`` by model, whether they were given so or once for all."""
+    nested = isinstance(params, Mapping) and all(isinstance(v, Mapping) for v in params.values())
+    if not nested or set(params).isdisjoint(estimators):
+        return dict.fromkeys(estimators, params)
+    for name in params:
+        if name not in estimators:
+            raise ValueError(f"params names {name!r}, which is not one of {list(estimators)}.")
+    return params
 
 
-def _picking_rows(problem: Problem) -> np.ndarray:
-    n_units = problem.test_rows.units.max() + 1
-    if n_units < 4:
-        raise ValueError(f"A comparison needs at least four test rows or groups; got {n_units}.")
-    order = np.random.default_rng([problem.sampler.seed, 0, 2]).permutation(n_units)
-    return (order < n_units // 2)[problem.test_rows.units]
-
-
-def _in_words(rules: dict[str, Rule], classes: np.ndarray) -> str | None:
-    if len(set(rules.values())) == 1:
-        return next(iter(rules.values())).in_words(classes)
-    own = [f"{name!r} at {rule.threshold:g}" for name, rule in rules.items() if rule.threshold]
-    return f"Each model decides by its own rule, with these thresholds: {', '.join(own)}."
+def _rules_in_words(entrants: dict[str, Entrant], classes: np.ndarray) -> str | None:
+    rules = {entrant.rule for entrant in entrants.values()}
+    if len(rules) == 1:
+        return rules.pop().in_words(classes)
+    thresholds = ", ".join(
+        f"{name!r} at {entrant.rule.threshold:g}"
+        for name, entrant in entrants.items()
+        if entrant.rule.threshold
+    )
+    return f"Each model decides by its own rule, with these thresholds: {thresholds}."

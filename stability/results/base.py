@@ -26,7 +26,9 @@ class Result:
     warnings: tuple[str, ...]
     #: The facts that the text, figure and page need. ``settings`` repeats them, for saving.
     _run: Any
+    #: The named tuple that ``_run`` is, which `load` rebuilds from ``settings``.
     _run_type: ClassVar[Any]
+    #: The page's file in ``templates``.
     _template: ClassVar[str]
 
     def _view(self) -> View:
@@ -42,14 +44,16 @@ class Result:
         raise NotImplementedError
 
     def _html(self, origin: page.Origin | None = None, **extras: Any) -> bytes:
-        notes = [text for text in self.warnings if text not in self._cautions]
-        shared = {
-            "view": self._view(),
-            "warnings": self._cautions,
-            "notes": notes,
-            "origin": origin,
-        }
-        text = page.render(self._template, self.settings, **shared, **self._page(**extras))
+        """Return the page. ``extras`` go to `_page`."""
+        text = page.render(
+            self._template,
+            self.settings,
+            view=self._view(),
+            warnings=self._cautions,
+            notes=[warning for warning in self.warnings if warning not in self._cautions],
+            origin=origin,
+            **self._page(**extras),
+        )
         return text.encode(errors="backslashreplace")  # a file's name need not be Unicode
 
     @property
@@ -64,7 +68,7 @@ class Result:
     @property
     def summary(self) -> str:
         """The finding, what to do next and the details, in a few plain sentences."""
-        return " ".join(self._view().paragraphs(()))
+        return " ".join(self._view().paragraphs(warnings=()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to one file, which `stability.load` reads. It holds no pickle.
@@ -97,11 +101,12 @@ class Result:
         return self._figure(self._draw)
 
     def _figure(self, draw: Callable[[], "Figure"]) -> "Figure":
+        """Call ``draw``, and leave Matplotlib's settings as they were."""
         try:
             from stability.results.theme import plt
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError("plot() needs seaborn: pip install seaborn") from error
-        with plt.rc_context({"text.parse_math": False}):  # the user's settings come back after
+        with plt.rc_context({"text.parse_math": False}):  # a user's labels may hold dollar signs
             fig = draw()
             fig.draw_without_rendering()  # ticks are made lazily, and must be made in the theme
         return fig

@@ -62,39 +62,28 @@ class Diagnosis(Result):
     _template = "diagnosis.html"
 
     def _view(self) -> View:
-        run, overall = self._run, self.overall
+        run = self._run
+        churn = rate(self.overall.loc["disagreement"], label="95% interval ")
         finding = (
             f"Two models fitted to independent samples of {run.n_train:,} rows would disagree "
-            f"on about {rate(overall.loc['disagreement'], '95% interval ')} of rows."
+            f"on about {churn} of rows."
         )
-        cause = details = None
-        if (halves := overall.loc["halves", "value"]) > 0:
-            rows_alone, seed_alone = overall.loc[["sample_only", "seed_only"], "value"]
-            if seed_alone == 0:
-                cause = "The flips all come from which rows were drawn: the seed changes nothing."
-            elif seed_alone < halves / 2:
-                cause = "Most flips come from which rows were drawn."
-            else:
-                cause = "Half as many, or more, would flip with only a new random seed."
-            details = f"Models fitted to half of the rows disagree on {halves:.1%}."
-            if seed_alone:
-                details += (
-                    f" New rows with the same seed flip {rows_alone:.1%}, and a new seed with the "
-                    f"same rows flips {seed_alone:.1%}. These overlap, since either change can tip "
-                    f"a close call. So fixing the seed would still leave {rows_alone:.1%}."
-                )
         scope = (
             f"Intervals cover the sampling of test rows and of the {run.n_resamples:,} splits, "
             "and are conditional on this training set. Full-size values and forecasts are "
             "extrapolated, and their intervals leave out the error of that step."
         )
-        tables = [in_points(table) for table in (overall, self.parts, self.forecasts)]
+        rates = self.overall["value"]
         return View(
-            paragraph(finding, cause), self._advice(), paragraph(details, run.rule), tables, scope
+            finding=paragraph(finding, _main_cause(rates)),
+            advice=self._advice(),
+            details=paragraph(_at_half_size(rates), run.rule),
+            tables=[in_points(table) for table in (self.overall, self.parts, self.forecasts)],
+            scope=scope,
         )
 
     def _advice(self) -> str:
-        churn, gain = self.overall.loc["disagreement"], self.forecasts["gain"]
+        churn = self.overall.loc["disagreement"]
         if self._run.collapsed:
             return "The model predicts almost only one class. Fix that before you work on flips."
         if churn["high"] < NEGLIGIBLE:
@@ -103,7 +92,8 @@ class Diagnosis(Result):
             return (
                 "No prediction flipped, but more test rows are needed to show that flips are rare."
             )
-        seeds, data = gain["averaged_seeds"], gain["doubled_data"]
+        seeds = self.forecasts.loc["averaged_seeds", "gain"]
+        data = self.forecasts.loc["doubled_data", "gain"]
         gains = (
             f"Averaging {self._run.n_seeds} seeds should remove about {points(seeds)} points, and "
             f"doubling the data about {points(data)}."
@@ -118,13 +108,13 @@ class Diagnosis(Result):
     def _draw(self) -> "Figure":
         from stability.results import theme
 
-        fig, (causes, remedies) = theme.figure(1, 2, 2.4)
+        fig, (causes, remedies) = theme.figure(n_columns=2, height=2.4)
         theme.dots(causes, self.parts, ["Sample", "Seed", "Interaction"], [theme.INK] * 3)
         causes.axvline(0, color=theme.GREY, linewidth=0.8)
         causes.set(title="Causes, at half the size", xlabel="Points of disagreement")
 
         levels = pd.concat([self.overall.loc[["disagreement"]], self._remedies()])
-        colours = [theme.SKY, *[theme.INK] * len(self.forecasts)]
+        colours = [theme.SKY] + [theme.INK] * len(self.forecasts)
         theme.dots(remedies, levels, ["As it is", *levels.index[1:]], colours)
         remedies.set(title="Forecasts, at full size", xlabel="Disagreement (%)")
         remedies.set_xlim(left=0)
@@ -139,7 +129,7 @@ class Diagnosis(Result):
             "overall": self.overall,
             "parts": self.parts,
             "forecasts": list(self._remedies().iterrows()),
-            "axis": axis_end(drawn, self.overall.loc["disagreement", "high"]),
+            "axis": axis_end(drawn, at_least=self.overall.loc["disagreement", "high"]),
         }
 
     def _remedies(self) -> pd.DataFrame:
@@ -149,3 +139,27 @@ class Diagnosis(Result):
             "doubled_data": "Twice the data",
         }
         return self.forecasts.rename(titles)
+
+
+def _main_cause(rates: pd.Series) -> str | None:
+    if rates["halves"] == 0:
+        return None
+    if rates["seed_only"] == 0:
+        return "The flips all come from which rows were drawn: the seed changes nothing."
+    if rates["seed_only"] < rates["halves"] / 2:
+        return "Most flips come from which rows were drawn."
+    return "Half as many, or more, would flip with only a new random seed."
+
+
+def _at_half_size(rates: pd.Series) -> str | None:
+    if rates["halves"] == 0:
+        return None
+    text = f"Models fitted to half of the rows disagree on {rates['halves']:.1%}."
+    if rates["seed_only"]:
+        rows_alone = rates["sample_only"]
+        text += (
+            f" New rows with the same seed flip {rows_alone:.1%}, and a new seed with the same "
+            f"rows flips {rates['seed_only']:.1%}. These overlap, since either change can tip a "
+            f"close call. So fixing the seed would still leave {rows_alone:.1%}."
+        )
+    return text

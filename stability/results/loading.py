@@ -5,7 +5,7 @@ from typing import Any
 
 from stability.results import archive
 from stability.results.audit_result import Audit
-from stability.results.comparison_result import Comparison
+from stability.results.comparison.result import Comparison
 from stability.results.diagnosis_result import Diagnosis
 from stability.results.update_result import Update
 
@@ -42,10 +42,14 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis | Comparison | Updat
     """
     about, tables = archive.read(path)
     try:
-        if (name := about["kind"]) not in KINDS:
+        name = about["kind"]
+        if name not in KINDS:
             raise ValueError(f"{path} holds a {name}, which needs a newer stability-ladder.")
-        kind, settings = KINDS[name], about["settings"]
-        run = kind._run_type(**{k: settings[k] for k in kind._run_type._fields if k in settings})
+        kind = KINDS[name]
+        settings = about["settings"]
+        # A fact that an earlier release did not record takes its default.
+        facts = {key: settings[key] for key in kind._run_type._fields if key in settings}
+        run = kind._run_type(**facts)
         result = kind(**tables, settings=settings, warnings=tuple(about["warnings"]), _run=run)
         result._view()  # fails now if a part that it needs is missing
     except (LookupError, TypeError, AttributeError) as error:

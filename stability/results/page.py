@@ -13,6 +13,8 @@ from markupsafe import Markup
 from stability.results.prose import is_vague, points
 
 DEFAULT_RULE = "No threshold was given: a model's own label, or else its most probable class."
+#: A group with fewer rows does not set the length of an axis.
+TINY_GROUP = 30
 #: The settings that a page lists, in order.
 SETTINGS = {
     "estimator": "Model",
@@ -60,14 +62,13 @@ def render(template: str, settings: dict[str, Any], **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["points"] = lambda *given: points(*given).replace("-", "−")
-    environment.filters |= {"breakable": _breakable, "with_code": with_code}
+    environment.filters |= {"points": _points, "breakable": _breakable, "with_code": with_code}
     environment.globals["is_vague"] = is_vague
     settings = settings | {"rule": settings.get("rule") or DEFAULT_RULE}
     shown = {
-        name: _plain(settings[k])
-        for k, name in SETTINGS.items()
-        if settings.get(k) not in (None, [])
+        heading: _setting_in_words(settings[key])
+        for key, heading in SETTINGS.items()
+        if settings.get(key) not in (None, [])
     }
     libraries = ("stability-ladder", "scikit-learn", "numpy", "pandas")
     return environment.get_template(template).render(
@@ -81,12 +82,19 @@ def render(template: str, settings: dict[str, Any], **content: Any) -> str:
 
 def axis_end(rates: pd.DataFrame, at_least: float = 0) -> float:
     """Return a round end for an axis. A tiny group's interval may run off it, to spare the rest."""
-    sizeable = rates["n"] >= min(30, rates["n"].max()) if "n" in rates else slice(None)
-    highest = max(at_least, *rates["high"][sizeable], *rates["value"], 0.05)
-    return math.ceil(round(highest * 20, 9)) / 20
+    highs = rates["high"]
+    if "n" in rates:
+        highs = highs[rates["n"] >= min(TINY_GROUP, rates["n"].max())]
+    highest = max(at_least, *highs, *rates["value"], 0.05)
+    return math.ceil(round(highest * 20, 9)) / 20  # up to a multiple of five points
 
 
-def _breakable(name: Any) -> Markup:
+def _points(value: float, sign: str = "") -> str:
+    """Write a fraction in points, with a typographic minus."""
+    return points(value, sign).replace("-", "−")
+
+
+def _breakable(name: object) -> Markup:
     """Let a long name break after its underscores and the like, rather than inside a word."""
     return Markup("<wbr>").join(re.split(r"(?<=[_/.,])(?=[^\W\d])", str(name)))
 
@@ -96,7 +104,9 @@ def with_code(text: str) -> Markup:
     return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(_breakable(text))))
 
 
-def _plain(value: Any) -> str:
+def _setting_in_words(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "; ".join(map(str, value)) if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    return str(value)

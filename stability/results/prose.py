@@ -24,12 +24,13 @@ class View(NamedTuple):
     def paragraphs(self, warnings: tuple[str, ...]) -> list[str]:
         """Return all that stands before the tables."""
         cautions = [f"Warning: {text}" for text in warnings]
-        return [*filter(None, [self.finding, *cautions, self.advice, self.details])]
+        return [text for text in (self.finding, *cautions, self.advice, self.details) if text]
 
     def as_text(self, warnings: tuple[str, ...]) -> str:
         """Lay it out for a terminal."""
+        paragraphs = [wrap(text) for text in self.paragraphs(warnings)]
         tables = [table.to_string() for table in self.tables]
-        return "\n\n".join([*map(wrap, self.paragraphs(warnings)), *tables, wrap(self.scope)])
+        return "\n\n".join([*paragraphs, *tables, wrap(self.scope)])
 
     def in_brief(self, warnings: tuple[str, ...]) -> str:
         """Do the same with only the last table, which the summary leads up to."""
@@ -44,7 +45,9 @@ def paragraph(*sentences: str | None) -> str:
 def change(row: pd.Series, columns: tuple[str, ...] = ("value", "low", "high")) -> str:
     """Write a change in points, with its interval."""
     value, low, high = (100 * row[k] for k in columns)
-    return "undefined" if pd.isna(value) else f"{value:+z.1f} ({low:+.1f} to {high:+.1f})"
+    if pd.isna(value):
+        return "undefined"
+    return f"{value:+z.1f} ({low:+.1f} to {high:+.1f})"
 
 
 def rate(row: pd.Series, label: str = "") -> str:
@@ -54,7 +57,9 @@ def rate(row: pd.Series, label: str = "") -> str:
 
 def points(value: float, sign: str = "") -> str:
     """Write a fraction in points. A ``sign`` of "+" shows that of a rise too."""
-    return "undefined" if pd.isna(value) else f"{100 * value:{sign}z.1f}"
+    if pd.isna(value):
+        return "undefined"
+    return f"{100 * value:{sign}z.1f}"
 
 
 def is_vague(low: float, high: float) -> bool:
@@ -65,10 +70,12 @@ def is_vague(low: float, high: float) -> bool:
 def in_points(table: pd.DataFrame) -> pd.DataFrame:
     """Write a table of fractions in points, and say so in its corner."""
     text = table.map(points)
-    text.loc[is_vague(table["low"], table["high"])] = ["cannot tell", *[""] * (table.shape[1] - 1)]
+    vague = is_vague(table["low"], table["high"])
+    text.loc[vague] = ""
+    text.loc[vague, text.columns[0]] = "cannot tell"
     return text.rename_axis(index=None, columns=f"{table.index.name}, in points")
 
 
 def wrap(text: str) -> str:
     """Break a paragraph into a terminal's lines."""
-    return textwrap.fill(text, 88, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(text, width=88, break_long_words=False, break_on_hyphens=False)

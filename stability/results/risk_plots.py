@@ -1,28 +1,36 @@
 """The four plots of unstable risks (Riley and Collins, 2023), and the first's for the report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from stability.inference.audit.curves import EVERYONE, REFERENCE, spread_over
+from stability.inference.audit import risk_ranges
+from stability.inference.audit.curves import EVERYONE, REFERENCE
 from stability.results.page import axis_end
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+
+class Captions(NamedTuple):
+    """A plot's title, and the labels of its axes."""
+
+    title: str
+    xlabel: str
+    ylabel: str
+
+
 RISK = "The reference model's probability (%)"
-#: Each kind's title, and the labels of its axes.
 KINDS = {
-    "prediction": ("How far a row's probability moves", RISK, "A retrained model's (%)"),
-    "classification": (
-        "How often a row's decision flips",
-        RISK,
-        "Retrained models that differ (%)",
+    "prediction": Captions("How far a row's probability moves", RISK, "A retrained model's (%)"),
+    "classification": Captions(
+        "How often a row's decision flips", RISK, "Retrained models that differ (%)"
     ),
-    "calibration": ("How calibration varies", "Predicted probability (%)", "Positive rows (%)"),
-    "decision": ("How net benefit varies", "Threshold (%)", "Net benefit, per 100 rows"),
+    "calibration": Captions(
+        "How calibration varies", "Predicted probability (%)", "Positive rows (%)"
+    ),
+    "decision": Captions("How net benefit varies", "Threshold (%)", "Net benefit, per 100 rows"),
 }
 
 
@@ -38,9 +46,12 @@ def for_page(by_row: pd.DataFrame) -> dict[str, Any] | None:
     """Return some rows' ranges of probability, and a round end for the axes."""
     if "reference_score" not in by_row:
         return None
-    rows = _ranges(by_row)
-    widths = by_row["score_high"] - by_row["score_low"]
-    return {"rows": list(rows.itertuples()), "end": axis_end(rows), "width": widths.median()}
+    rows = risk_ranges.sample_ranges(by_row)
+    return {
+        "rows": list(rows.itertuples()),
+        "end": axis_end(rows),
+        "width": risk_ranges.median_width(by_row),
+    }
 
 
 def draw(
@@ -52,50 +63,57 @@ def draw(
     fig, ax = theme.figure(height=3.8)
     points = curves[curves["plot"] == kind].set_index("member")[["x", "y"]] * 100
     if kind == "prediction":
-        rows = 100 * _ranges(by_row)
-        ax.scatter(
-            points["x"], points["y"], 2, theme.GREY, alpha=0.25, linewidths=0, rasterized=True
-        )
-        for limit, label in (
-            ("low", "2.5% and 97.5% quantiles, smoothed over rows"),
-            ("high", None),
-        ):
-            smooth = rows[limit].rolling(len(rows) // 20 | 1, center=True, min_periods=1).median()
-            ax.plot(rows["value"], smooth, color=theme.INK, label=label)
+        _draw_predictions(ax, points, by_row)
     elif kind == "classification":
-        x, y = 100 * by_row["reference_score"], 100 * by_row["flip_rate"]
+        x = 100 * by_row["reference_score"]
+        y = 100 * by_row["flip_rate"]
         ax.scatter(
-            x, y, 6, theme.INK, alpha=0.35, linewidths=0, rasterized=True, label="A test row"
+            x, y, s=6, c=theme.INK, alpha=0.35, linewidths=0, rasterized=True, label="A test row"
         )
+    elif kind == "calibration":
+        _draw_curves(ax, points)
+        ax.axline((0, 0), slope=1, color=theme.SKY, label="Perfect calibration")
     else:
-        _curves(ax, points, theme)
-    if kind in ("prediction", "calibration"):
-        label = "No change" if kind == "prediction" else "Perfect calibration"
-        ax.axline((0, 0), slope=1, color=theme.SKY, label=label)
-    if kind == "decision":
-        highest = max(points["y"].max(), 0.1)
-        ax.plot(*points.loc[EVERYONE].to_numpy().T, color=theme.SKY, label="Select every row")
-        ax.axhline(0, color=theme.SKY, linestyle=":", label="Select none")
-        ax.set_ylim(-0.15 * highest, 1.08 * highest)
+        _draw_net_benefit(ax, points)
     if threshold is not None:
         ax.axvline(
             100 * threshold, color=theme.INK, linestyle="--", linewidth=0.8, label="Threshold"
         )
-    ax.set(**dict(zip(("title", "xlabel", "ylabel"), KINDS[kind], strict=True)))
+    ax.set(**KINDS[kind]._asdict())
     fig.legend(loc="outside lower center", ncols=5)
     return fig
 
 
-def _curves(ax: "Axes", points: pd.DataFrame, theme: Any) -> None:
+def _draw_predictions(ax: "Axes", points: pd.DataFrame, by_row: pd.DataFrame) -> None:
+    from stability.results import theme
+
+    ax.scatter(
+        points["x"], points["y"], s=2, c=theme.GREY, alpha=0.25, linewidths=0, rasterized=True
+    )
+    rows = 100 * risk_ranges.sample_ranges(by_row)
+    label = "2.5% and 97.5% quantiles, smoothed over rows"
+    ax.plot(rows["value"], risk_ranges.smoothed(rows["low"]), color=theme.INK, label=label)
+    ax.plot(rows["value"], risk_ranges.smoothed(rows["high"]), color=theme.INK)
+    ax.axline((0, 0), slope=1, color=theme.SKY, label="No change")
+
+
+def _draw_net_benefit(ax: "Axes", points: pd.DataFrame) -> None:
+    from stability.results import theme
+
+    _draw_curves(ax, points)
+    everyone = points.loc[EVERYONE]
+    ax.plot(everyone["x"], everyone["y"], color=theme.SKY, label="Select every row")
+    ax.axhline(0, color=theme.SKY, linestyle=":", label="Select none")
+    highest = max(points["y"].max(), 0.1)
+    ax.set_ylim(-0.15 * highest, 1.08 * highest)
+
+
+def _draw_curves(ax: "Axes", points: pd.DataFrame) -> None:
+    from stability.results import theme
+
     for member, curve in points[points.index != EVERYONE].groupby("member"):
         if member == REFERENCE:
             ax.plot(curve["x"], curve["y"], color=theme.INK, zorder=3, label="Reference model")
         else:
-            label = None if member else "Retrained models"
+            label = "Retrained models" if member == 0 else None  # one entry in the legend
             ax.plot(curve["x"], curve["y"], color=theme.GREY, alpha=0.4, linewidth=0.6, label=label)
-
-
-def _ranges(by_row: pd.DataFrame) -> pd.DataFrame:
-    rows = by_row.iloc[spread_over(np.asarray(by_row["reference_score"]))]
-    columns = {"reference_score": "value", "score_low": "low", "score_high": "high"}
-    return rows[list(columns)].rename(columns=columns).reset_index(drop=True)

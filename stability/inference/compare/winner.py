@@ -1,4 +1,9 @@
-"""Which model wins: one is picked on half of the rows, and must prove itself on the other half."""
+"""The rules by which a model collapses, is stopped, is picked, and passes or fails.
+
+A ``table`` is what `paired_changes.tabulate` returns, and ``allowed`` what `allowed_losses` does.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -7,7 +12,9 @@ from scipy.special import ndtr, ndtri
 from stability.checks.cautions import NEAR_COLLAPSE
 from stability.inference.intervals import ALPHA
 
-GAINS, ACCURACIES = ["disagreement", "kappa"], ["accuracy", "balanced_accuracy"]
+#: The metrics on which a winner must be clearly better.
+GAINS = ["disagreement", "kappa"]
+ACCURACIES = ["accuracy", "balanced_accuracy"]
 #: A model is stopped only if it is still hopeless when each estimate moves so many standard errors.
 HOPE = 2
 #: A model leans if it leaves the majority class less than this share as often as the baseline does.
@@ -16,13 +23,22 @@ LEANING = 0.8
 SLIGHT_LOSS = 0.01
 
 
+class Standings(NamedTuple):
+    """How some models fare on some rows."""
+
+    table: pd.DataFrame
+    #: Whether each has collapsed there.
+    collapsed: pd.Series
+
+
 def collapsed(table: pd.DataFrame, baseline: str, true_minority: float) -> pd.Series:
     """Say which models have retreated to the majority class, in part or altogether.
 
     A partial retreat counts only if it costs balanced accuracy, since a baseline may predict the
     rare classes too often.
     """
-    value, change = (_wide(table, column) for column in ("value", "change"))
+    value = _by_model(table, "value")
+    change = _by_model(table, "change")
     minority = value["minority"]
     leans = minority < LEANING * min(minority[baseline], true_minority)
     nearly_all = (minority < NEAR_COLLAPSE * true_minority) | value["kappa"].isna()
@@ -30,11 +46,14 @@ def collapsed(table: pd.DataFrame, baseline: str, true_minority: float) -> pd.Se
     return nearly_all | (leans & (change["balanced_accuracy"] < -allowed))
 
 
-def about_retreat(name: str, scores: pd.DataFrame, majority: object, true_minority: float) -> str:
-    """Describe a model that has collapsed, from its scores."""
-    minority, balanced = scores.loc["minority", "value"], scores.loc["balanced_accuracy"]
+def about_retreat(name: str, table: pd.DataFrame, majority: object, true_minority: float) -> str:
+    """Describe a model that has collapsed."""
+    minority = table.loc[(name, "minority"), "value"]
+    balanced = table.loc[name, "balanced_accuracy"]
     how = "partly collapsed" if NEAR_COLLAPSE * true_minority <= minority < 1 else "collapsed"
-    change = f", a change of {100 * balanced['change']:+z.1f} points" if balanced["change"] else ""
+    change = ""
+    if balanced["change"]:
+        change = f", a change of {100 * balanced['change']:+z.1f} points"
     return (
         f"{name!r} has {how} toward one class. It predicts {majority!r} for "
         f"{1 - minority:.1%} of rows, where the true share is {1 - true_minority:.1%}. Its "
@@ -47,40 +66,48 @@ def allowed_losses(tolerance: float, auc_tolerance: float) -> pd.Series:
     return pd.Series(dict.fromkeys(ACCURACIES, tolerance) | {"roc_auc": auc_tolerance})
 
 
-def pick(table: pd.DataFrame, barred: pd.Series, allowed: pd.Series) -> str | None:
+def pick(standings: Standings, allowed: pd.Series) -> str | None:
     """Return the model whose fall in disagreement, times its chance of passing, is largest.
 
     The steadiest model is often on the edge of the tolerance, and would waste the only test.
     """
-    room, se = _room(table, allowed)
-    eligible = _passes(room) & ~barred
+    room, se = _room(standings.table, allowed)
+    eligible = _passes(room) & ~standings.collapsed
     if not eligible.any():
         return None
-    return str((room["disagreement"] * _chance(room, se))[eligible].idxmax())
+    promise = room["disagreement"] * _chance_of_passing(room, se)
+    return str(promise[eligible].idxmax())
 
 
-def hopeless(table: pd.DataFrame, barred: pd.Series, allowed: pd.Series) -> pd.Series:
+def hopeless(standings: Standings, allowed: pd.Series) -> pd.Series:
     """Mark the models that would not be picked, even if more splits went well for them."""
-    room, se = _room(table, allowed)
-    best_case, worst_case = room + HOPE * se, room - HOPE * se
-    assured = (worst_case["disagreement"] * _chance(room, se))[_passes(room) & ~barred]
-    return barred | ~_passes(best_case) | (best_case["disagreement"] < assured.max())
+    room, se = _room(standings.table, allowed)
+    eligible = _passes(room) & ~standings.collapsed
+    best_case = room + HOPE * se
+    worst_case = room - HOPE * se
+    assured = worst_case["disagreement"] * _chance_of_passing(room, se)
+    outdone = best_case["disagreement"] < assured[eligible].max()
+    return standings.collapsed | ~_passes(best_case) | outdone
 
 
-def failure(scores: pd.DataFrame, has_collapsed: bool, allowed: pd.Series) -> str | None:
+def failure(confirmation: pd.DataFrame, has_collapsed: bool, allowed: pd.Series) -> str | None:
     """Name the first test that the picked model fails on the other rows, if there is one."""
-    tests = {
-        "collapse": not has_collapsed,
-        "disagreement": scores.loc["disagreement", "change_high"] < 0,
-        "kappa": scores.loc["kappa", "change_low"] > 0,
-    }
-    failed = next((name for name, passed in tests.items() if not passed), None)
-    return failed or lost(scores["change"], allowed)
+    if has_collapsed:
+        return "collapse"
+    # Written with "not", so that an undefined limit fails too.
+    if not confirmation.loc["disagreement", "change_high"] < 0:
+        return "disagreement"
+    if not confirmation.loc["kappa", "change_low"] > 0:
+        return "kappa"
+    return lost(confirmation["change"], allowed)
 
 
 def lost(changes: pd.Series, allowed: pd.Series) -> str | None:
     """Name the first metric that falls by more than is allowed. An unknown change does not."""
-    return next((str(k) for k, most in allowed.items() if changes.get(k, 0) < -most), None)
+    for metric, most in allowed.items():
+        if changes.get(metric, 0) < -most:
+            return metric
+    return None
 
 
 def on_frontier(accuracy: np.ndarray, agreement: np.ndarray) -> np.ndarray:
@@ -94,23 +121,33 @@ def on_frontier(accuracy: np.ndarray, agreement: np.ndarray) -> np.ndarray:
     return best_first[ranked > record][::-1]
 
 
-def _room(table: pd.DataFrame, allowed: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return how far each model is on the right side of each test, and the standard errors."""
+class _Room(NamedTuple):
+    """Tables of models × tested metrics."""
+
+    #: How far each change is on the right side of its test.
+    room: pd.DataFrame
+    se: pd.DataFrame
+
+
+def _room(table: pd.DataFrame, allowed: pd.Series) -> _Room:
     tested = [*GAINS, *allowed.index]
-    change, se = (_wide(table, column).reindex(columns=tested) for column in ("change", "se"))
+    change = _by_model(table, "change").reindex(columns=tested)
     room = change + allowed.reindex(tested, fill_value=0)
-    return room.assign(disagreement=-change["disagreement"]), se
+    room["disagreement"] = -change["disagreement"]  # the one metric that should fall
+    return _Room(room, se=_by_model(table, "se").reindex(columns=tested))
 
 
 def _passes(room: pd.DataFrame) -> pd.Series:
     return (room[GAINS] > 0).all(axis=1) & ~(room < 0).any(axis=1)
 
 
-def _chance(room: pd.DataFrame, se: pd.DataFrame) -> pd.Series:
+def _chance_of_passing(room: pd.DataFrame, se: pd.DataFrame) -> pd.Series:
+    """Return each model's chance of passing its hardest test on the other half of the rows."""
     # The gains must be clear ones. Both halves are noisy, hence the square root of two.
     spare = room + ndtri(ALPHA / 2) * se * room.columns.isin(GAINS)
     return ndtr(spare / (np.sqrt(2) * se)).min(axis=1)
 
 
-def _wide(table: pd.DataFrame, column: str) -> pd.DataFrame:
+def _by_model(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Lay out one column as models × metrics, with the models in their own order."""
     return table[column].unstack().loc[table.index.unique("model")]

@@ -1,1 +1,1 @@
-"""What serves a diagnosis alone: the parts of churn, and forecasts."""
+"""What serves a diagnosis alone: its experiments, the parts of churn, and forecasts."""

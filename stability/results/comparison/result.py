@@ -1,0 +1,146 @@
+"""A comparison's tables, and their text, figure and page."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from stability.inference.compare.paired_changes import SHOWN
+from stability.results.base import Result
+from stability.results.comparison import frontier_chart, text
+from stability.results.comparison.run import ComparisonRun
+from stability.results.prose import View, in_points
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: The page shows only so many groups, the largest.
+MAX_GROUPS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison(Result):
+    """What `compare` returns.
+
+    Rates are fractions. A ``change`` is the model's value minus the baseline's.
+
+    Attributes
+    ----------
+    overall : DataFrame
+        ``model``, ``metric``, ``value``, ``low``, ``high``, ``change``, ``change_low`` and
+        ``change_high``, on all test rows. The metrics are ``disagreement``, ``kappa``,
+        ``accuracy``, ``balanced_accuracy``, ``minority`` (the share of predictions outside the
+        commonest class) and, for a model with scores, ``roc_auc``.
+        ``kappa`` is NaN for a model that predicts one class.
+    confirmation : DataFrame
+        The same for the picked model, indexed by ``metric``, on the rows that it was not picked
+        on. Quote these for a winner. It is empty if no model was picked.
+    by_group : DataFrame
+        As ``overall``, within each ``attribute`` and ``group`` of ``n`` rows. Its intervals make
+        no allowance for the number of groups or models.
+    full_size : DataFrame
+        The picked model against the baseline, both refitted near full size. It is indexed by
+        ``metric``, with ``value``, ``low`` and ``high``; ``flip_rate`` is the one-time flips of
+        switching. It is empty unless the model passed its confirmation.
+    costs : DataFrame
+        ``model``, ``step`` (``fit`` or ``predict``), the median ``seconds``, and its ``ratio`` to
+        the baseline's with ``low`` and ``high``. Times vary from run to run.
+    settings : dict
+        What was run. ``picked`` names the model that was put to the test, ``failed`` the test that
+        it failed, and ``collapsed`` lists those ruled out for retreating to the majority class.
+        ``stopped`` gives the number of resamples behind each model that was stopped early.
+        ``ruled_out_warnings`` repeats the warnings that are only about a ruled-out challenger.
+    warnings : tuple of str
+        Anything that changes how the result should be read.
+    """
+
+    overall: pd.DataFrame
+    confirmation: pd.DataFrame
+    costs: pd.DataFrame
+    by_group: pd.DataFrame = field(default_factory=pd.DataFrame)
+    full_size: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _run: ComparisonRun
+    _run_type = ComparisonRun
+    _template = "comparison.html"
+
+    @property
+    def winner(self) -> str | None:
+        """The name of the recommended model, or None if nothing clearly beats the baseline."""
+        return self._run.winner
+
+    @property
+    def _cautions(self) -> tuple[str, ...]:
+        # A challenger that collapsed is ruled out, and the verdict says so.
+        notes = self._run.ruled_out_warnings
+        if notes is None:  # a file from release 0.1, whose wording is fixed, did not record them
+            openings = tuple(f"{name!r} has " for name in self._run.ruled_out)
+            notes = [warning for warning in self.warnings if warning.startswith(openings)]
+        return tuple(warning for warning in self.warnings if warning not in notes)
+
+    def _view(self) -> View:
+        run = self._run
+        tables = []
+        if not self.full_size.empty:
+            title = "near full size, in points"
+            tables.append(in_points(self.full_size).rename_axis(columns=title))
+        metrics = list(self._titles)
+        tables.append(text.changes_table(run, self._scores, self._costs, metrics))
+        has_auc = "roc_auc" in metrics
+        return View(
+            finding=text.finding(run, self._scores, self.full_size),
+            advice=text.advice(run, self.confirmation, self.full_size),
+            details=text.details(run, self.confirmation, self.full_size, has_auc),
+            tables=tables,
+            scope=text.scope(run),
+        )
+
+    def _draw(self) -> "Figure":
+        return frontier_chart.draw(self.overall, self._run.roles)
+
+    def _page(self, code: str | None = None, code_note: str | None = None) -> dict[str, Any]:
+        """``code`` is the Python that builds the winner."""
+        run = self._run
+        return self._largest_groups() | {
+            "method": text.method(run),
+            "scores": self._scores,
+            "costs": self._costs,
+            "titles": self._titles,
+            "stopped": run.stopped or {},
+            "full_size": self.full_size,
+            "roles": run.roles,
+            "panels": frontier_chart.panels(self.overall, run.roles),
+            "colours": frontier_chart.COLOURS,
+            "off_scale": frontier_chart.OFF_SCALE,
+            "code": code,
+            "code_note": code_note,
+        }
+
+    def _largest_groups(self) -> dict[str, Any]:
+        """Return a table of models × metrics for each of the largest groups, and count the rest."""
+        if self.by_group.empty:
+            return {"groups": [], "n_hidden": 0}
+        rows = self.by_group.set_index(["model", "metric"], drop=False)
+        # Two groups may share a name, so each is known by its place.
+        place = rows.groupby(level=["model", "metric"]).cumcount().to_numpy()
+        sizes = rows.groupby(place)["n"].first()
+        largest = sorted(sizes.nlargest(MAX_GROUPS).index)
+        return {
+            "groups": [rows[place == k] for k in largest],
+            "n_hidden": len(sizes) - len(largest),
+        }
+
+    @property
+    def _titles(self) -> dict[str, str]:
+        """The metrics to show, and their headings."""
+        titles = {metric.name: metric.title for metric in SHOWN}
+        if "roc_auc" in set(self.overall["metric"]):
+            titles["roc_auc"] = "AUC"
+        return titles
+
+    @property
+    def _scores(self) -> pd.DataFrame:
+        return self.overall.set_index(["model", "metric"])
+
+    @property
+    def _costs(self) -> pd.DataFrame:
+        return self.costs.set_index(["model", "step"])

@@ -1,0 +1,176 @@
+"""A comparison in words, and its table of changes for a terminal."""
+
+import pandas as pd
+
+from stability.results.comparison.run import ComparisonRun
+from stability.results.prose import change, is_vague, paragraph, points, rate
+
+#: What is said of each test that the picked model can fail on the confirming rows.
+FAILURES = {
+    "collapse": "It leans toward the majority class, so its agreement is not earned.",
+    "disagreement": "That is no clear fall in disagreement.",
+    "kappa": "Its agreement beyond chance (kappa) is not clearly higher.",
+    "accuracy": "That loses more accuracy than the {points:g} point(s) allowed.",
+    "balanced_accuracy": "That loses more balanced accuracy than the {points:g} point(s) allowed.",
+    "roc_auc": "It loses more AUC than the {points:g} point(s) allowed.",
+}
+CHANGE_COLUMNS = ("change", "change_low", "change_high")
+IN_WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "roc_auc": "AUC"}
+
+
+def finding(run: ComparisonRun, scores: pd.DataFrame, full_size: pd.DataFrame) -> str:
+    """Name the winner, and say how much the baseline flips."""
+    churn = rate(scores.loc[run.baseline, "disagreement"], label="95% interval ")
+    return (
+        f"{_who_wins(run, full_size)} Fitted to disjoint samples, the baseline, {run.baseline!r}, "
+        f"disagrees with itself on {churn} of rows."
+    )
+
+
+def advice(run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFrame) -> str:
+    """Say whether to switch."""
+    if run.baseline in run.collapsed:
+        return (
+            "Choose another baseline. The baseline has itself collapsed toward one class, so "
+            "its low disagreement is no standard to beat."
+        )
+    if run.winner is None:
+        return (
+            f"Keep {run.baseline!r}. To flip fewer decisions at each retrain, keep the old "
+            "decision on close calls, as `AnchoredClassifier` does."
+        )
+    fall = -confirmation.loc["disagreement", "change"]
+    switch = f"Switch to {run.winner!r} if {points(fall)} points fewer flips are worth"
+    if full_size.empty:
+        return f"{switch} the change."
+    once = full_size.loc["flip_rate", "value"]
+    return f"{switch} flipping {once:.1%} of decisions once, on the day of the switch."
+
+
+def details(
+    run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFrame, has_auc: bool
+) -> str:
+    """Tell how the verdict was reached, step by step."""
+    if run.picked is None:
+        sentences = [_none_picked(run, has_auc)]
+    else:
+        sentences = [_confirmed(run, confirmation)]
+    if run.failed in FAILURES:
+        sentences.append(FAILURES[run.failed].format(points=_points_allowed(run, run.failed)))
+    if not full_size.empty:
+        sentences.append(_at_full_size(run, full_size))
+    if run.ruled_out:
+        names = ", ".join(map(repr, run.ruled_out))
+        sentences.append(f"Collapsing toward one class rules out {names}.")
+    return paragraph(*sentences, run.rule)
+
+
+def scope(run: ComparisonRun) -> str:
+    """Say what the intervals cover."""
+    text = (
+        f"Each fit had {run.n_fit_rows:,} of the {run.n_train:,} rows. With all of them, churn "
+        "is usually lower and a more flexible model may do better. The 95% intervals cover the "
+        f"sampling of test {'groups' if run.grouped else 'rows'}, the {run.n_resamples:,} "
+        "splits and, roughly, the luck of these training rows. The tables use every test row "
+        "and make no allowance for the number of models, so their best row is flattered; the "
+        "verdict allows for that."
+    )
+    if run.stopped:
+        text += " A stopped model had no real chance of being picked, and has fewer splits."
+    return text
+
+
+def method(run: ComparisonRun) -> str:
+    """Describe the design, for the page."""
+    return (
+        f"The training rows were cut into {run.n_parts} disjoint parts "
+        f"{run.n_resamples:,} times, and every model was fitted to each part. Each test row "
+        "was labelled by two fits that had not seen it. A winner is picked on half of the test "
+        "rows. On the rest it must clearly lower disagreement and raise kappa, and keep "
+        "accuracy, balanced accuracy and AUC within tolerance, there and near full size."
+    )
+
+
+def changes_table(
+    run: ComparisonRun, scores: pd.DataFrame, costs: pd.DataFrame, metrics: list[str]
+) -> pd.DataFrame:
+    """Write the baseline's levels, and under them each other model's changes."""
+    marks = dict.fromkeys(run.stopped or (), " (stopped)") | {run.baseline: " (level)"}
+    rows = {}
+    for model in run.roles:
+        row = {metric: _cell(scores, model, metric, run.baseline) for metric in metrics}
+        row["fit time"] = f"{costs.loc[(model, 'fit'), 'ratio']:.1f}x"
+        rows[model + marks.get(model, "")] = row
+    table = pd.DataFrame(rows).T
+    table = table.rename(columns={"balanced_accuracy": "balanced acc.", "roc_auc": "AUC"})
+    return table.rename_axis(columns="change, in points")
+
+
+def _cell(scores: pd.DataFrame, model: str, metric: str, baseline: str) -> str:
+    if (model, metric) not in scores.index:
+        return "no scores"
+    row = scores.loc[model, metric]
+    if pd.isna(row["change"]):
+        return "undefined"
+    if model == baseline:
+        return points(row["value"])
+    if is_vague(row["change_low"], row["change_high"]):
+        return "cannot tell"
+    longer_side = max(row["change_high"] - row["change"], row["change"] - row["change_low"])
+    return f"{points(row['change'], sign='+')} ±{points(longer_side)}"
+
+
+def _who_wins(run: ComparisonRun, full_size: pd.DataFrame) -> str:
+    if run.winner is None:
+        return "Nothing clearly wins."
+    # A loss that is within the tolerance is still named, if it is a clear one.
+    for metric, words in IN_WORDS.items():
+        name = f"{metric}_change"
+        if name in full_size.index and full_size.loc[name, "high"] < 0:
+            loss = -100 * full_size.loc[name, "value"]
+            loses = "is less accurate: it loses" if metric == "accuracy" else "loses"
+            caveat = f"near full size it {loses} {loss:.1f} points of {words}"
+            return f"{run.winner!r} wins, but {caveat}."
+    return f"{run.winner!r} wins."
+
+
+def _none_picked(run: ComparisonRun, has_auc: bool) -> str:
+    text = (
+        "On the half of the rows used for picking, no other model had less disagreement and more "
+        f"agreement beyond chance, without losing over {_points_allowed(run, 'accuracy'):g} "
+        "point(s) of accuracy or balanced accuracy"
+    )
+    if has_auc:
+        text += f", or {_points_allowed(run, 'roc_auc'):g} of AUC"
+    return f"{text}."
+
+
+def _confirmed(run: ComparisonRun, confirmation: pd.DataFrame) -> str:
+    changes = confirmation.apply(change, axis="columns", columns=CHANGE_COLUMNS)
+    return (
+        f"{run.picked!r} was picked on half of the rows. On the other {run.n_confirming_rows:,}, "
+        f"it changes disagreement by {changes['disagreement']} points, accuracy by "
+        f"{changes['accuracy']} and balanced accuracy by {changes['balanced_accuracy']}."
+    )
+
+
+def _at_full_size(run: ComparisonRun, table: pd.DataFrame) -> str:
+    rows = "all the training rows" if run.n_parts == 2 else "four fifths of the rows in turn"
+    text = (
+        f"Refitted on {rows}, it changes accuracy by {change(table.loc['accuracy_change'])} "
+        f"points. Switching to it would flip {rate(table.loc['flip_rate'])} of decisions, once."
+    )
+    if run.failed is None:
+        return text
+    metric = run.failed.removeprefix("full_size_")
+    loss = points(-table.loc[f"{metric}_change", "value"])
+    return (
+        f"{text} It is withdrawn, since it loses {loss} points of {IN_WORDS[metric]} there, "
+        f"and {_points_allowed(run, metric):g} is allowed."
+    )
+
+
+def _points_allowed(run: ComparisonRun, metric: str) -> float:
+    if metric == "roc_auc":
+        return 100 * (run.auc_tolerance or 0)
+    return 100 * run.tolerance

@@ -1,0 +1,148 @@
+"""A table as JSON and plain arrays, and back, whatever the type of the user's index.
+
+`_pack` and `_unpack` mirror each other, with one branch for each of pandas's kinds of column.
+"""
+
+import datetime
+from collections.abc import Callable
+from decimal import Decimal
+from io import BytesIO
+from typing import Any, NamedTuple
+from uuid import UUID
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+
+Description = dict[str, Any]
+
+
+class Scalar(NamedTuple):
+    """A type of value that JSON lacks, and how to write and read it."""
+
+    kind: type
+    dump: Callable[[Any], Any]
+    restore: Callable[[Any], Any]
+
+
+#: By their names in a file. A subclass comes before its parent.
+SCALARS = {
+    "float": Scalar(float, repr, float),
+    "NA": Scalar(type(pd.NA), str, lambda _: pd.NA),
+    "NaT": Scalar(type(pd.NaT), str, lambda _: pd.NaT),
+    "timestamp": Scalar(datetime.datetime, str, pd.Timestamp),
+    "date": Scalar(datetime.date, str, datetime.date.fromisoformat),
+    "time": Scalar(datetime.time, str, datetime.time.fromisoformat),
+    "duration": Scalar(datetime.timedelta, lambda value: str(pd.Timedelta(value)), pd.Timedelta),
+    "decimal": Scalar(Decimal, str, Decimal),
+    "uuid": Scalar(UUID, str, UUID),
+    "bytes": Scalar(bytes, bytes.hex, bytes.fromhex),
+    "tuple": Scalar(
+        tuple, lambda items: list(map(_dump, items)), lambda items: tuple(map(_restore, items))
+    ),
+}
+
+
+def pack_table(table: pd.DataFrame, arrays: dict[str, np.ndarray]) -> Description:
+    """Describe a table. Its numbers are added to ``arrays``, under the names of their files."""
+    return {
+        "index": _pack(table.index, arrays),
+        "columns": [_pack(column, arrays) for _, column in table.items()],
+    }
+
+
+def unpack_table(described: Description, archive: ZipFile) -> pd.DataFrame:
+    """Rebuild a table from its description, and the archive that holds its arrays."""
+    columns = [_unpack(column, archive) for column in described["columns"]]
+    table = pd.DataFrame(
+        {column.name: column.to_series(index=pd.RangeIndex(len(column))) for column in columns}
+    )
+    return table.set_axis(_unpack(described["index"], archive))
+
+
+def _pack(values: pd.Index | pd.Series, arrays: dict[str, np.ndarray]) -> Description:
+    def pack_parts(parts: list[Any]) -> list[Description]:
+        return [_pack(pd.Index(part, dtype=part.dtype), arrays) for part in parts]
+
+    dtype = values.dtype
+    described = {"name": _dump(values.name)}
+    if isinstance(values, pd.MultiIndex):
+        levels = [values.get_level_values(k) for k in range(values.nlevels)]
+        described["levels"] = pack_parts(levels)
+    elif isinstance(dtype, np.dtype) and dtype.kind != "O":
+        file = f"{len(arrays)}.npy"
+        arrays[file] = values.to_numpy()
+        described["array"] = file
+    elif isinstance(dtype, pd.CategoricalDtype):
+        described["categorical"] = pack_parts([values.array.codes, dtype.categories])
+        described["ordered"] = dtype.ordered
+    elif isinstance(dtype, pd.IntervalDtype):
+        described["interval"] = pack_parts([values.array.left, values.array.right])
+        described["closed"] = values.array.closed
+    elif isinstance(dtype, pd.PeriodDtype):
+        described["period"] = pack_parts([values.array.asi8])
+        described["dtype"] = str(dtype)
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        described["instants"] = pack_parts([values.array.tz_convert(None)])
+        described["zone"] = _zone_name(dtype.tz)
+    else:
+        described["items"] = [_dump(value) for value in values]
+        described["dtype"] = str(dtype)
+    return described
+
+
+def _unpack(described: Description, archive: ZipFile) -> pd.Index:
+    def unpack_parts(key: str) -> list[pd.Index]:
+        return [_unpack(part, archive) for part in described[key]]
+
+    if "levels" in described:
+        return pd.MultiIndex.from_arrays(unpack_parts("levels"))
+    if "array" in described:
+        # Reading a member whole verifies its checksum before NumPy parses it.
+        values = np.load(BytesIO(archive.read(described["array"])), allow_pickle=False)
+    elif "categorical" in described:
+        codes, categories = unpack_parts("categorical")
+        values = pd.Categorical.from_codes(codes, categories, ordered=described["ordered"])
+    elif "interval" in described:
+        left, right = unpack_parts("interval")
+        values = pd.IntervalIndex.from_arrays(left, right, closed=described["closed"])
+    elif "period" in described:
+        ordinals = unpack_parts("period")[0].to_numpy()
+        freq = pd.PeriodDtype(described["dtype"]).freq
+        values = pd.PeriodIndex.from_ordinals(ordinals, freq=freq)
+    elif "instants" in described:
+        values = unpack_parts("instants")[0].tz_localize("UTC").tz_convert(described["zone"])
+    else:
+        items = [_restore(item) for item in described["items"]]
+        values = pd.Index(items, dtype=described["dtype"], tupleize_cols=False)
+    name = _restore(described["name"])
+    return pd.Index(values, dtype=values.dtype, name=name, tupleize_cols=False)
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    """Name a time zone. One without a standard name keeps its instants, in UTC."""
+    # zoneinfo's zones have a key, and pytz's a zone.
+    if hasattr(zone, "key") or hasattr(zone, "zone") or isinstance(zone, datetime.timezone):
+        return str(zone)
+    return "UTC"
+
+
+def _dump(value: Any) -> Any:
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if value is None or isinstance(value, str | int):
+        return value
+    for name, scalar in SCALARS.items():
+        if isinstance(value, scalar.kind):
+            return {name: scalar.dump(value)}
+    raise TypeError(
+        f"The index of by_row holds a {type(value).__name__}, which cannot be saved without "
+        "pickle. Make it text first: result.by_row.index = result.by_row.index.map(str)"
+    )
+
+
+def _restore(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    (name,) = value
+    return SCALARS[name].restore(value[name])
