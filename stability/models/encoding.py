@@ -13,12 +13,17 @@ from sklearn.utils import check_array
 from stability.checks.frames import as_pandas
 
 MAX_CATEGORIES = 30
+#: What pandas's ``infer_dtype`` calls dates and durations.
 TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
 
 
 class Encoding(NamedTuple):
-    """One-hot encodes a DataFrame's text and categorical columns, and leaves gaps as NaN."""
+    """One-hot encodes a DataFrame's text and categorical columns, and leaves gaps as NaN.
 
+    Pickles hold these fields by position.
+    """
+
+    #: The positions of those columns.
     text: list[int]
     encoder: OneHotEncoder
 
@@ -26,12 +31,16 @@ class Encoding(NamedTuple):
     def fit(cls, X: Any) -> Self:
         """Learn which columns are text, and their commonest values."""
         X = as_pandas(X)
-        columns = X.items() if isinstance(X, pd.DataFrame) else ()
-        text = [k for k, (_, column) in enumerate(columns) if _is_text(column)]
+        text = []
+        if isinstance(X, pd.DataFrame):
+            text = [k for k, (_, column) in enumerate(X.items()) if _is_text(column)]
         encoder = OneHotEncoder(
             max_categories=MAX_CATEGORIES, handle_unknown="ignore", sparse_output=False
-        ).set_output(transform="default")
-        return cls(text, encoder.fit(_as_text(X.iloc[:, text])) if text else encoder)
+        )
+        encoder.set_output(transform="default")  # an array, whatever the user's configuration
+        if text:
+            encoder.fit(_as_text(X.iloc[:, text]))
+        return cls(text, encoder)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the numeric columns, then the flags."""
@@ -57,7 +66,8 @@ def _is_text(column: pd.Series) -> bool:
     if column.dtype == object and all(isinstance(v, Real | Decimal | np.bool_) for v in seen):
         return False
     counts = seen.astype("string").value_counts()
-    if counts.iloc[MAX_CATEGORIES - 1 :].sum() > len(column) / 2:
+    n_rare = counts.iloc[MAX_CATEGORIES - 1 :].sum()  # these values will share the last flag
+    if n_rare > len(column) / 2:
         warnings.warn(
             f"Column {column.name!r} is read as text, and most of its values are too rare to be "
             "used. If it holds numbers, convert it with pandas.to_numeric.",
@@ -77,10 +87,6 @@ def _as_numbers(columns: pd.DataFrame) -> np.ndarray:
 
 
 def _as_text(columns: pd.DataFrame) -> np.ndarray:
+    text = columns.astype("string").fillna("")
     # A gap turns a column's whole numbers into floats, which must not rename its categories.
-    return (
-        columns.astype("string")
-        .fillna("")
-        .replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-        .to_numpy(str)
-    )
+    return text.replace(r"^(-?\d+)\.0$", r"\1", regex=True).to_numpy(str)

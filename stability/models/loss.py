@@ -55,27 +55,37 @@ def dct_loss(
     """
     check_passes(n_passes, lam, "lam")
     passes = [_one_logit_per_class(model(x)) for _ in range(n_passes)]
-    if y.ndim == passes[0].ndim and y.shape[1] == 1:
+    if y.ndim == passes[0].ndim and y.shape[1] == 1:  # a column of labels
         y = y[:, 0]
-    if y.is_floating_point() and y.ndim < passes[0].ndim and passes[0].shape[1] == 2:
-        # A binary loss takes its labels as numbers, and has no way to ignore one.
-        counted = y != IGNORED
-        target = torch.stack([1 - y, y], dim=1).to(passes[0].dtype) * counted[:, None]
-        scale = counted.numel() / counted.sum()
-    else:
-        counted, target, scale = y != IGNORED, y, torch.ones(())
-    loss = scale * torch.stack([cross_entropy(logits, target) for logits in passes]).mean()
+    loss = _mean_cross_entropy(passes, y)
     if lam == 0:
         return loss
+    counted = y != IGNORED
     # The mean squared difference over pairs is twice the unbiased variance, which costs O(n).
     spread = torch.stack(passes).softmax(dim=2).var(dim=0)
-    if counted.ndim < spread.ndim:
+    if counted.ndim < spread.ndim:  # y has labels, and not a probability for each class
         spread = torch.where(counted, spread.mean(dim=1), 0)
     return loss + lam * 2 * spread.sum() / counted.sum()
+
+
+def _mean_cross_entropy(passes: list[torch.Tensor], y: torch.Tensor) -> torch.Tensor:
+    """Average over the passes, and over the positions that are not ignored."""
+    first = passes[0]
+    target = y
+    scale = torch.ones(())
+    if y.is_floating_point() and y.ndim < first.ndim and first.shape[1] == 2:
+        # A binary loss takes its labels as numbers, and has no way to ignore one. So such a
+        # position gets a target of zeros, and the mean is scaled up for the rest.
+        counted = y != IGNORED
+        target = torch.stack([1 - y, y], dim=1).to(first.dtype) * counted[:, None]
+        scale = counted.numel() / counted.sum()
+    return scale * torch.stack([cross_entropy(logits, target) for logits in passes]).mean()
 
 
 def _one_logit_per_class(logits: torch.Tensor) -> torch.Tensor:
     """Write a binary head's logit z as the pair (0, z), whose softmax is its sigmoid."""
     if logits.ndim == 1:
         logits = logits[:, None]
-    return torch.cat([torch.zeros_like(logits), logits], dim=1) if logits.shape[1] == 1 else logits
+    if logits.shape[1] == 1:
+        return torch.cat([torch.zeros_like(logits), logits], dim=1)
+    return logits

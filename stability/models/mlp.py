@@ -15,6 +15,7 @@ from stability.checks.arguments import check_count, check_number, seed_from
 from stability.checks.labels import require_two
 from stability.models.engines.training import Recipe, Rows, check_passes
 
+#: Each engine's module, which is imported only when it is used.
 ENGINES = {"fused": "stability.models.engines.fused", "torch": "stability.models.engines.twin"}
 
 
@@ -143,7 +144,8 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         FloatingPointError
             If training diverges.
         """
-        recipe, seed = self._recipe(), seed_from(self.random_state)
+        recipe = self._recipe()
+        seed = seed_from(self.random_state)
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
         if X_val is not None and recipe.patience is None:
@@ -177,10 +179,10 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         values: Any = X
         if not needs_no_checks(self, X):
             values = validate_data(self, X, dtype=np.float64, reset=False)
-        for weights, biases in zip(self.coefs_[:2], self.intercepts_[:2], strict=True):
-            values = values @ weights
-            values += biases
-            np.maximum(values, 0, out=values)
+        for hidden_layer in (0, 1):
+            values = values @ self.coefs_[hidden_layer]
+            values += self.intercepts_[hidden_layer]
+            np.maximum(values, 0, out=values)  # ReLU
         logits = values @ self.coefs_[2] + self.intercepts_[2]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
@@ -228,7 +230,10 @@ def _hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     held = np.zeros(len(y), dtype=bool)
     for label in range(y.max() + 1):
         members = rng.permutation(np.flatnonzero(y == label))
-        held[members[: min(math.ceil(fraction * len(members)), len(members) - 1)]] = True
+        n_held = min(math.ceil(fraction * len(members)), len(members) - 1)
+        held[members[:n_held]] = True
     if not held.any():
         raise ValueError("Every class has one row, so none can be held out. Set patience=None.")
-    return (X[~held], y[~held]), (X[held], y[held])
+    training = X[~held], y[~held]
+    validation = X[held], y[held]
+    return training, validation

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from stability.models import basis, discriminants
+from stability.models.discriminants import Discriminant
 
 #: The factors by which the averaged scores may be rescaled.
 SCALES = 2 ** np.arange(-3, 3.1, 0.5)
@@ -14,7 +15,8 @@ BRIER_FLOOR = 1e-3
 #: So many rows' features fit in a processor's cache.
 BLOCK_ROWS = 512
 #: A prediction multiplies columns by centres, so a wide table gets fewer centres.
-MAX_PRODUCTS, MIN_CENTRES = 6144, 48
+MAX_PRODUCTS = 6144
+MIN_CENTRES = 48
 
 
 class Recipe(NamedTuple):
@@ -36,7 +38,10 @@ class Recipe(NamedTuple):
 
 
 class Model(NamedTuple):
-    """Logits that are linear in the columns, the broad bumps and the narrow bumps."""
+    """Logits that are linear in the columns, the broad bumps and the narrow bumps.
+
+    Pickles hold these fields by position.
+    """
 
     columns: basis.Columns
     bumps: basis.Bumps
@@ -52,13 +57,18 @@ class Model(NamedTuple):
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         """Return ``features(X) @ coef + intercept``, a block of rows at a time."""
-        first, second = X.shape[1], X.shape[1] + self.bumps.directions.shape[1]
+        n_columns = X.shape[1]
+        n_centres = self.bumps.directions.shape[1]
+        column_coef = self.coef[:n_columns]
+        broad_coef = self.coef[n_columns : n_columns + n_centres]
+        narrow_coef = self.coef[n_columns + n_centres :]
         logits = np.empty((len(X), len(self.intercept)))
         for start in range(0, len(X), BLOCK_ROWS):
-            Z = self.columns.transform(X[start : start + BLOCK_ROWS])
-            bumps = self.bumps.broad(Z)
-            block = Z @ self.coef[:first] + bumps @ self.coef[first:second]
-            logits[start : start + BLOCK_ROWS] = block + basis.narrowed(bumps) @ self.coef[second:]
+            rows = slice(start, start + BLOCK_ROWS)
+            Z = self.columns.transform(X[rows])
+            broad = self.bumps.broad(Z)
+            block = Z @ column_coef + broad @ broad_coef
+            logits[rows] = block + basis.narrowed(broad) @ narrow_coef  # last: it overwrites broad
         return logits + self.intercept
 
 
@@ -66,30 +76,54 @@ def fit(X: np.ndarray, y: np.ndarray, recipe: Recipe, rng: np.random.Generator) 
     """Fit the panel, and merge it. ``y`` holds class indices; the seed only picks the centres."""
     columns = basis.Columns.fit(X, recipe.reach)
     if recipe.weigh_columns:
-        columns = columns._replace(scale=columns.scale * basis.relevance(columns.transform(X), y))
+        relevance = basis.relevance(columns.transform(X), y)
+        columns = columns._replace(scale=columns.scale * relevance)
     Z = columns.transform(X)
+
     n_centres = min(recipe.n_centres, max(MAX_PRODUCTS // X.shape[1], MIN_CENTRES))
     centres = np.sort(rng.permutation(len(y))[:n_centres])
-    bumps = basis.Bumps.around(Z[centres], recipe.width * (2 * Z.var(axis=0).sum() or 1))
+    mean_squared_distance = 2 * Z.var(axis=0).sum() or 1
+    bumps = basis.Bumps.around(Z[centres], width=recipe.width * mean_squared_distance)
 
-    panels = [list(discriminants.path(Z, y, recipe.strengths))]
-    broad = bumps.broad(Z)
-    for kernel in (broad, basis.narrowed(broad.copy())) if len(centres) else ():
-        whiten = basis.whitener(kernel[centres])
-        members = discriminants.path(kernel @ whiten, y, recipe.strengths)
-        panels.append([member._replace(coef=whiten @ member.coef) for member in members])
+    # There is a path of discriminants for each kind of feature.
+    paths = [list(discriminants.path(Z, y, recipe.strengths))]
+    if n_centres:
+        broad = bumps.broad(Z)
+        narrow = basis.narrowed(broad.copy())
+        paths.append(_kernel_path(broad, centres, y, recipe))
+        paths.append(_kernel_path(narrow, centres, y, recipe))
 
-    everyone = [member for panel in panels for member in panel]
-    held_out = np.array([member.held_out for member in everyone])
-    freedom = np.array([member.degrees_of_freedom for member in everyone]) / len(y)
-    weights = softmax(-recipe.sharpness * (_log_brier(held_out, y) + recipe.charge * freedom))
-    scaled = SCALES[:, None, None] * np.tensordot(weights, held_out, 1)
-    weights *= np.exp(softmax(-recipe.scale_sharpness * _log_brier(scaled, y)) @ np.log(SCALES))
+    members = [member for path in paths for member in path]
+    weights = _weights(members, y, recipe)
+    coefs = [
+        np.tensordot(path_weights, [member.coef for member in path], axes=1)
+        for path, path_weights in zip(paths, weights.reshape(len(paths), -1), strict=True)
+    ]
+    intercept = weights @ [member.intercept for member in members] + np.log(np.bincount(y))
+    return Model(columns, bumps, np.vstack(coefs), intercept)
 
-    by_panel = zip(weights.reshape(len(panels), -1), panels, strict=True)
-    coef = np.vstack([np.tensordot(w, [m.coef for m in panel], 1) for w, panel in by_panel])
-    intercept = weights @ [member.intercept for member in everyone] + np.log(np.bincount(y))
-    return Model(columns, bumps, coef, intercept)
+
+def _kernel_path(
+    kernel: np.ndarray, centres: np.ndarray, y: np.ndarray, recipe: Recipe
+) -> list[Discriminant]:
+    """Fit a path to a whitened kernel, and give its coefficients for the kernel as it is."""
+    whiten = basis.whitener(kernel[centres])
+    path = discriminants.path(kernel @ whiten, y, recipe.strengths)
+    return [member._replace(coef=whiten @ member.coef) for member in path]
+
+
+def _weights(members: list[Discriminant], y: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Weigh the members by their held-out scores. The weights add up to the scale, not to one."""
+    held_out = np.array([member.held_out for member in members])
+    freedom = np.array([member.degrees_of_freedom for member in members]) / len(y)
+    losses = _log_brier(held_out, y) + recipe.charge * freedom
+    weights = softmax(-recipe.sharpness * losses)
+
+    # The scale is a weighted mean too, since the best one could jump from sample to sample.
+    averaged = np.tensordot(weights, held_out, axes=1)
+    scale_losses = _log_brier(SCALES[:, None, None] * averaged, y)
+    scale_weights = softmax(-recipe.scale_sharpness * scale_losses)
+    return weights * np.exp(scale_weights @ np.log(SCALES))
 
 
 def _log_brier(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -97,5 +131,5 @@ def _log_brier(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     # Classes go before rows, because NumPy is slow along a short last axis.
     logits = np.ascontiguousarray(scores.swapaxes(1, 2)) + np.log(np.bincount(y))[:, None]
     errors = softmax(logits, axis=1)
-    errors[:, y, np.arange(len(y))] -= 1
+    errors[:, y, np.arange(len(y))] -= 1  # the probabilities, less the truth
     return np.log((errors**2).sum(axis=(1, 2)) / len(y) + BRIER_FLOOR)
