@@ -82,7 +82,7 @@ VARIANTS = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": text("\t").encode("utf-16"),
-    "UTF-16 without a BOM": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "titles": "Loans, 2024\nStatus,paid\n\n" + CLEAN,
@@ -270,7 +270,6 @@ def test_units_keep_their_case(read):
         ),
         (CLEAN + ",,,Total,20\n", {}, "line 42: this looks like a row of totals"),
         (CLEAN.replace(",no\n", "\n", 1).replace("yes\n", "yes,1\n", 1), {}, "Line 2 has 4 cell"),
-        ("x,paid\n東京、,no\n".encode("shift_jis"), {}, "--encoding"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "Line 2 is not utf-8 text"),
         (b"PAR1 cut short", {}, "cannot be read"),
         (b"PK\x03\x04 cut short", {}, "cannot be read"),
@@ -325,6 +324,19 @@ def test_another_encoding_is_shown_and_can_be_named(read):
     assert re.search("'£ód¼'.*--encoding", read(content).notes[1])
     assert "Łódź" in set(read(content, encoding="latin2").X["town"])
     assert "'KÃ¶ln'" in read(CLEAN.encode() + "1,2,,café,no\n".encode("cp1252")).notes[1]
+
+
+def test_text_that_is_not_even_windows_1252_is_shown_and_can_be_named(read):
+    content = "x,paid\n東京、,no\n大阪,yes\n".encode("shift_jis")
+    assert re.search("not all UTF-8. Taken as .*--encoding", read(content).notes[1])
+    assert read(content, encoding="shift_jis").X["x"].tolist() == ["東京、", "大阪"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_must_be_named(read, encoding):
+    with pytest.raises(Refusal, match=f"--encoding {encoding}"):
+        read(CLEAN.encode(encoding))
+    assert_true_table(read(CLEAN.encode(encoding), encoding=encoding))
 
 
 def test_a_lone_dash_is_missing_with_a_note_or_else_zero(read):

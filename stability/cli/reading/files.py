@@ -13,11 +13,21 @@ from typing import IO, Any
 from stability.cli import limits
 from stability.cli.limits import Refusal
 from stability.cli.reading import delimited, typed_files
+from stability.cli.reading.decoding import decode
 from stability.cli.reading.grid import Grid
+from stability.cli.reading.layout import DELIMITERS
 
 STANDARD_INPUT = Path("-")
-GZIP, PARQUET, ZIP, OTHERS = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", (b"\xd0\xcf\x11\xe0", b"%PDF")
-BLOCK, IN_MEMORY = 2**22, 10**8
+# How each kind of file starts.
+GZIP = b"\x1f\x8b"
+PARQUET = b"PAR1"
+ZIP = b"PK\x03\x04"
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+PDF = b"%PDF"
+#: Bytes to read at a time.
+BLOCK = 2**22
+#: A larger input waits on disk until it has passed the limits.
+IN_MEMORY = 10**8
 
 
 def read(
@@ -28,28 +38,22 @@ def read(
     verbatim: Iterable[str] = (),
 ) -> Grid:
     """Read a file. ``target`` helps to find the header, and ``verbatim`` columns stay as text."""
-    if path != STANDARD_INPUT and (path.is_dir() or not path.exists()):
-        raise Refusal(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+    if path != STANDARD_INPUT and path.is_dir():
+        raise Refusal(f"{path} is not a file.")
+    if path != STANDARD_INPUT and not path.exists():
+        raise Refusal(f"{path} does not exist.")
+    name = name_of(path)
     try:
         with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
-            start, checksum = _copy(path, file)
-            size = file.tell()
-            file.seek(0)
-            if start == PARQUET:
-                grid = typed_files.parquet(file.read())
-            elif start == ZIP:
-                grid = typed_files.workbook(file.read(), target, sheet)
-            else:
-                if size > limits.MAX_CELLS:  # a cell takes at least a byte
-                    _count_cells(file)
-                grid = delimited.parse(file.read(), target, encoding, verbatim)
+            checksum = _unpack(path, into=file)
+            grid = _parse(file, target, sheet, encoding, verbatim)
     except Refusal as refusal:
-        raise Refusal(f"{name_of(path)}: {refusal}") from None
+        raise Refusal(f"{name}: {refusal}") from None
     except Exception as error:  # each library has errors of its own for a damaged file
-        raise Refusal(f"{name_of(path)} cannot be read. {type(error).__name__}: {error}") from error
+        raise Refusal(f"{name} cannot be read. {type(error).__name__}: {error}") from error
     shape = f"{len(grid.lines):,} rows and {len(grid.columns):,} columns"
-    grid.notes[0] = f"Read {name_of(path)} as {grid.notes[0]}: {shape}."
-    grid.checksum = f"{checksum} ({name_of(path)})"
+    grid.notes.insert(0, f"Read {name} as {grid.description}: {shape}.")
+    grid.checksum = f"{checksum} ({name})"
     return grid
 
 
@@ -58,35 +62,57 @@ def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else path.name
 
 
-def _copy(path: Path, copy: IO[bytes]) -> tuple[bytes, str]:
-    """Unpack a block at a time, to refuse an input that is too large before it is in memory.
+def _unpack(path: Path, into: IO[bytes]) -> str:
+    """Copy a block at a time, to refuse an input that is too large before it is in memory.
 
-    Returns the first four bytes, and the SHA-256 of them all.
+    Returns the SHA-256 of what was copied.
     """
+    checksum = hashlib.sha256()
     with ExitStack() as stack:
-        file: Any = (
-            sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-        )
-        if path != STANDARD_INPUT:
+        if path == STANDARD_INPUT:
+            file: Any = sys.stdin.buffer
+        else:
             limits.at_most(limits.MAX_BYTES, path.stat().st_size, "bytes", "Audit a sample.")
+            file = stack.enter_context(path.open("rb"))
         if file.peek(2).startswith(GZIP):
             file = stack.enter_context(gzip.open(file))
-        start, total = file.peek(4)[:4], hashlib.sha256()
-        if start in OTHERS:
-            raise Refusal("This is not CSV, TSV, xlsx or Parquet. Save it as one of those.")
         while block := file.read(BLOCK):
-            copy.write(block)
-            total.update(block)
-            limits.at_most(limits.MAX_BYTES, copy.tell(), "bytes once unpacked", "Audit a sample.")
-    return start, total.hexdigest()
+            into.write(block)
+            checksum.update(block)
+            limits.at_most(limits.MAX_BYTES, into.tell(), "bytes once unpacked", "Audit a sample.")
+    return checksum.hexdigest()
 
 
-def _count_cells(file: IO[bytes]) -> None:
+def _parse(
+    file: IO[bytes], target: str, sheet: str | None, encoding: str | None, verbatim: Iterable[str]
+) -> Grid:
+    """Choose the reader by the first bytes of a file that has just been written."""
+    size = file.tell()
+    if size == 0:
+        raise Refusal("The file is empty.")
+    file.seek(0)
+    start = file.read(4)
+    file.seek(0)
+    if start in (OLD_EXCEL, PDF):
+        raise Refusal("This is not CSV, TSV, xlsx or Parquet. Save it as one of those.")
+    if start == PARQUET:
+        return typed_files.parquet(file.read())
+    if start == ZIP:
+        return typed_files.workbook(file.read(), target, sheet)
+    if size > limits.MAX_CELLS:  # a cell takes at least a byte
+        _require_few_cells(file)
+    return delimited.parse(decode(file.read(), encoding), target, verbatim)
+
+
+def _require_few_cells(file: IO[bytes]) -> None:
     """Refuse too many, without parsing. Every cell ends at a delimiter or with its line."""
-    marks = Counter[str]()
+    n_delimiters = Counter[str]()
+    n_lines = 0
     while block := file.read(BLOCK):
-        marks.update({k: block.count(k.encode()) for k in (*delimited.DELIMITERS, "\n")})
-        if max(marks[k] for k in delimited.DELIMITERS) + marks["\n"] > limits.MAX_CELLS:
-            most = f"{limits.MAX_CELLS:,}"
-            raise Refusal(f"Too many cells: over the limit of {most}. Audit a sample.")
+        n_delimiters.update({mark: block.count(mark.encode()) for mark in DELIMITERS})
+        n_lines += block.count(b"\n")
+        if max(n_delimiters.values()) + n_lines > limits.MAX_CELLS:
+            raise Refusal(
+                f"Too many cells: over the limit of {limits.MAX_CELLS:,}. Audit a sample."
+            )
     file.seek(0)

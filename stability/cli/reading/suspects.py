@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stability.cli.limits import Refusal
-from stability.cli.reading.columns import FEW_VALUES, all_whole
+from stability.cli.reading.columns import all_whole
+from stability.cli.reading.text_column import FEW_VALUES
 
 MAX_ROWS_PER_ID = 20
 NAMED_AS_ID = re.compile(
@@ -18,7 +19,9 @@ NAMED_AS_ID = re.compile(
 ROW_NUMBERS = ("X", "X.1", "...1", "level_0")
 TOTAL = re.compile(r"(?i)(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt|totale|average|mean)\b:?$")
 #: A column leaks if rows that are alike in it differ in class this much less often than by chance.
-LEAK, LEAK_ROWS = 0.1, 10_000
+LEAK = 0.1
+#: Leaks are looked for among so many rows.
+LEAK_ROWS = 10_000
 
 
 def identifies(values: pd.Series, kind: str) -> bool:
@@ -26,7 +29,8 @@ def identifies(values: pd.Series, kind: str) -> bool:
     if kind == "date" or (kind == "number" and not all_whole(values)):
         return False
     present = values.dropna()
-    if (n_distinct := present.nunique()) <= FEW_VALUES:
+    n_distinct = present.nunique()
+    if n_distinct <= FEW_VALUES:
         return False
     # A product's or a branch's number is a category; a person's has only a few rows.
     if NAMED_AS_ID.search(str(values.name)) and n_distinct > len(present) / MAX_ROWS_PER_ID:
@@ -44,38 +48,39 @@ def about_repeated_names(identifiers: pd.DataFrame) -> list[str]:
         f"Values of {name!r} repeat. If its rows belong together, as one person's do, pass "
         "it to --groups; otherwise the model will look steadier and better than it is."
         for name, values in identifiers.items()
-        if NAMED_AS_ID.search(name) and values.dropna().duplicated().any()
+        if NAMED_AS_ID.search(name) and not values.dropna().is_unique
     ]
 
 
 def about_leaks(X: pd.DataFrame, y: pd.Series, units: pd.Series | None) -> list[str]:
-    """Warn of each column that all but gives the answer.
-
-    Sorted by such a column, a row nearly always has the class of the row before it.
-    """
+    """Warn of each column that all but gives the answer."""
     rows = np.random.default_rng(0).permutation(len(y))
     if units is not None:  # a unit's rows are alike in everything
         rows = rows[~units.iloc[rows].duplicated().to_numpy()]
     rows = rows[:LEAK_ROWS]
     labels = pd.factorize(y.iloc[rows])[0]
-    by_chance = 1 - ((np.bincount(labels) / len(labels)) ** 2).sum()
-
-    def leaks(column: pd.Series) -> bool:
-        is_text = column.dtype == "category"
-        values = (column.cat.codes if is_text else column).to_numpy()
-        order = np.argsort(values)
-        differs = np.diff(labels[order]) != 0
-        if is_text:  # categories have no order, so only rows of one category are neighbours
-            differs = differs[np.diff(values[order]) == 0]
-        expected = by_chance * len(differs)
-        return 2 * len(differs) > len(rows) and expected >= 10 and differs.sum() < LEAK * expected
-
     return [
         f"The column {name!r} alone all but gives {y.name!r}. If it is not known when a decision "
         "is made, it leaks the answer, and these figures mean nothing: leave it out with --drop."
         for name, column in X.iloc[rows].items()
-        if leaks(column)
+        if _leaks(column, labels)
     ]
+
+
+def _leaks(column: pd.Series, labels: np.ndarray) -> bool:
+    """Say whether, sorted by a column, a row nearly always has the class of the row before it."""
+    is_text = column.dtype == "category"
+    if is_text:
+        column = column.cat.codes
+    values = column.to_numpy()
+    order = np.argsort(values)
+    differs = np.diff(labels[order]) != 0
+    if is_text:  # categories have no order, so only rows of one category are neighbours
+        differs = differs[np.diff(values[order]) == 0]
+    shares = np.bincount(labels) / len(labels)
+    by_chance = (1 - (shares**2).sum()) * len(differs)
+    has_evidence = 2 * len(differs) > len(labels) and by_chance >= 10
+    return has_evidence and differs.sum() < LEAK * by_chance
 
 
 def require_no_totals(frame: pd.DataFrame, rows: np.ndarray, target: str, file: str) -> None:

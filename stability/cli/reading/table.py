@@ -1,28 +1,20 @@
 """From one or two files to the arguments of an audit, with a note of every choice made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from stability.checks.attributes import MAX_VALUES
 from stability.checks.labels import require_classes
 from stability.cli import limits
 from stability.cli.limits import Refusal, find
-from stability.cli.reading import files
+from stability.cli.reading import files, suspects
+from stability.cli.reading.bands import bands
 from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
-from stability.cli.reading.suspects import (
-    about_leaks,
-    about_repeated_names,
-    identifies,
-    require_no_totals,
-)
 
-#: A numeric attribute with more values than this is compared in quarters.
-MAX_NUMERIC_GROUPS = 12
 #: So many distinct numbers in a target are a quantity, unless the user says that they are classes.
 MAX_NUMERIC_CLASSES = 20
 
@@ -43,10 +35,20 @@ class Table:
     warnings: list[str]
     checksums: list[str]
 
-    def recognisable(self, positions: Any) -> pd.DataFrame:
+    def recognisable(self, positions: pd.Index) -> pd.DataFrame:
         """Return the identifiers and attributes of some rows, under their lines."""
         extra = self.attributes.drop(columns=self.identifiers.columns, errors="ignore")
         return pd.concat([self.identifiers.iloc[positions], extra.iloc[positions]], axis=1)
+
+
+class Roles(NamedTuple):
+    """The columns that the user named, spelt as in the training file."""
+
+    target: str
+    groups: str | None
+    by: list[str]
+    drop: list[str]
+    keep: list[str]
 
 
 def load(
@@ -59,126 +61,179 @@ def load(
     keep: Sequence[str] = (),
     **reading: Any,
 ) -> Table:
-    """Read the files together, so that a column has one type in both."""
-    how = ReadingOptions(**reading)
-    verbatim = [*how.categories, groups or ""]
-    grids = [files.read(path, target, how.sheet, how.encoding, verbatim) for path in paths]
-    names = list(grids[0].columns)
-    target, groups = find(target, names, "column"), groups and find(groups, names, "column")
-    by, drop, keep = (
-        list(dict.fromkeys(find(name, names, "column") for name in listed))
-        for listed in (by, drop, keep)
+    """Read the files together, so that a column has one type in both.
+
+    ``reading`` takes the fields of `ReadingOptions`.
+    """
+    options = ReadingOptions(**reading)
+    verbatim = [*options.categories, groups or ""]
+    grids = [files.read(path, target, options.sheet, options.encoding, verbatim) for path in paths]
+    header = grids[0].columns
+    roles = Roles(
+        target=find(target, header, "column"),
+        groups=groups and find(groups, header, "column"),
+        by=_find_columns(by, header),
+        drop=_find_columns(drop, header),
+        keep=_find_columns(keep, header),
     )
-    if target in (groups, *drop):
-        raise Refusal(f"{target!r} is the target, so it cannot be dropped or used for --groups.")
-    typed = ColumnReader(grids, paths, how)
-    for name in names:
-        if name not in drop or name in (groups, *by):
-            typed.add(name, as_text=name == groups, is_needed=name in (target, *by, *keep))
-    frame, notes = typed.frame(), typed.notes
+    reader = ColumnReader(grids, paths, options)
+    frame = _read_columns(reader, roles)
 
-    is_test, unlabelled = typed.source > 0, frame[target].isna().to_numpy()
-    if is_test.any() and unlabelled[is_test].all():
-        notes.append(f"{files.name_of(paths[1])} has no labels, so accuracy is not measured.")
-        unlabelled = unlabelled & ~is_test
-    for k, path in enumerate(paths):
-        if (found := typed.lines[unlabelled & (typed.source == k)]).size:
-            where, file = _some([str(line) for line in found[:6]], len(found)), files.name_of(path)
-            notes.append(
-                f"Left out {len(found):,} row(s) of {file} with no {target!r}: line {where}."
-            )
-        require_no_totals(frame, ~unlabelled & (typed.source == k), target, files.name_of(path))
-    unitless = frame[groups or target].isna().to_numpy() & ~unlabelled
-    if groups and groups not in typed.absent and unitless.any():
-        place = typed.where(int(unitless.argmax()))
-        raise Refusal(f"{place}: {groups!r} is missing, and --groups needs it on every row.")
-    frame, is_test = frame[~unlabelled], is_test[~unlabelled]
-    try:
-        y = _target(frame[target], is_test)
-    except ValueError as error:
-        hint = f" It is missing in {unlabelled.sum():,} row(s); see --not-missing."
-        raise Refusal(f"{error}{hint if unlabelled.any() else ''}") from None
-
-    features = [name for name in frame if name not in (target, groups, *drop)]
+    is_kept = _choose_rows(frame, reader, roles)
+    frame = frame[is_kept]
+    is_test = reader.source[is_kept] > 0
     train = frame[~is_test]
-    identifying = [
-        name
-        for name in features
-        if name not in keep
-        and (name in (*grids[0].index, *typed.names) or identifies(train[name], typed.kinds[name]))
-    ]
-    reasons = {
-        "as identifiers or free text": identifying,
-        "as empty": [name for name in features if train[name].isna().all()],
-        "as you asked": drop,
-    }
-    for reason, left_out in reasons.items():
-        if left_out:
-            notes.append(f"Left out {reason}: {_some([*map(repr, left_out)], limit=None)}.")
-            features = [name for name in features if name not in left_out]
-    if not features:
-        raise Refusal(f"No column is left to predict {target!r} from. {notes[-1]}")
-    for name in typed.absent.intersection([*features, *by, groups]):
-        find(name, grids[1].columns, f"column in {files.name_of(paths[1])} named")
-    for kind, word in {"number": "Numbers", "date": "Dates", "text": "Categories"}.items():
-        if chosen := [repr(name) for name in features if typed.kinds[name] == kind]:
-            notes.append(f"{word}: {_some(chosen, limit=30)}.")
-    if n_missing := frame[features].isna().sum().sum():
-        notes.append(f"{n_missing:,} cell(s) of these are missing: empty, ?, NA or the like.")
+    y = _as_classes(frame[roles.target], is_test, n_unlabelled=np.sum(~is_kept))
 
-    units = frame[groups] if groups else None
-    cautions = about_leaks(train[features], y[~is_test], None if units is None else units[~is_test])
-    cautions += [] if groups else about_repeated_names(train[identifying])
-    attributes = pd.DataFrame({name: bands(frame[name], notes) for name in by}, frame.index)
-    written = {
-        name: typed.written(name)[~unlabelled] for name in filter(None, [*identifying, groups])
-    }
+    candidates = [name for name in frame if name not in (roles.target, roles.groups, *roles.drop)]
+    identifying = [
+        name for name in candidates if name not in roles.keep and _identifies(train[name], reader)
+    ]
+    features = _choose_features(train[candidates], identifying, roles, reader.notes)
+    for name in reader.absent.intersection([*features, *roles.by, roles.groups]):
+        # This refuses, and suggests the nearest name.
+        find(name, grids[1].columns, f"column in {files.name_of(paths[1])} named")
+    X = frame[features]
+    _note_kinds(X, reader)
+
+    warnings = suspects.about_leaks(train[features], y[~is_test], units=train.get(roles.groups))
+    if roles.groups:
+        identifying.append(roles.groups)
+    else:
+        warnings += suspects.about_repeated_names(train[identifying])
+    attributes = {name: bands(frame[name], reader.notes) for name in roles.by}
+    identifiers = {name: reader.written(name)[is_kept] for name in identifying}
     return Table(
-        *(frame[features], y, attributes, units, pd.DataFrame(written, frame.index), is_test),
-        *(notes, cautions, [grid.checksum for grid in grids]),
+        X=X,
+        y=y,
+        attributes=pd.DataFrame(attributes, frame.index),
+        groups=frame.get(roles.groups),
+        identifiers=pd.DataFrame(identifiers, frame.index),
+        is_test=is_test,
+        notes=reader.notes,
+        warnings=warnings,
+        checksums=[grid.checksum for grid in grids],
     )
 
 
-def _target(values: pd.Series, is_test: np.ndarray) -> pd.Series:
-    name, train = values.name, values[~is_test]
+def _find_columns(names: Sequence[str], header: Iterable[str]) -> list[str]:
+    """Return the columns that the user meant, each once."""
+    return list(dict.fromkeys(find(name, header, "column") for name in names))
+
+
+def _read_columns(reader: ColumnReader, roles: Roles) -> pd.DataFrame:
+    """Give a type to each column that has a use."""
+    if roles.target in (roles.groups, *roles.drop):
+        raise Refusal(
+            f"{roles.target!r} is the target, so it cannot be dropped or used for --groups."
+        )
+    unused = set(roles.drop) - {roles.groups, *roles.by}
+    needed = {roles.target, *roles.by, *roles.keep}
+    for name in reader.grids[0].columns:
+        if name not in unused:
+            reader.add(name, as_text=name == roles.groups, is_needed=name in needed)
+    return reader.frame()
+
+
+def _choose_rows(frame: pd.DataFrame, reader: ColumnReader, roles: Roles) -> np.ndarray:
+    """Mark the rows that have a label, and every row of a test file that has none."""
+    is_kept = frame[roles.target].notna().to_numpy(copy=True)
+    for k, path in enumerate(reader.paths):
+        file = files.name_of(path)
+        in_file = reader.source == k
+        if k > 0 and not is_kept[in_file].any():
+            reader.notes.append(f"{file} has no labels, so accuracy is not measured.")
+            is_kept[in_file] = True
+        left_out = reader.lines[in_file & ~is_kept].tolist()
+        if left_out:
+            reader.notes.append(
+                f"Left out {len(left_out):,} row(s) of {file} with no {roles.target!r}: "
+                f"line {_listed(left_out, limit=5)}."
+            )
+        suspects.require_no_totals(frame, in_file & is_kept, roles.target, file)
+
+    if roles.groups and roles.groups not in reader.absent:
+        lacks_unit = frame[roles.groups].isna().to_numpy() & is_kept
+        if lacks_unit.any():
+            raise Refusal(
+                f"{reader.where(lacks_unit.argmax())}: {roles.groups!r} is missing, and --groups "
+                "needs it on every row."
+            )
+    return is_kept
+
+
+def _as_classes(target: pd.Series, is_test: np.ndarray, n_unlabelled: int) -> pd.Series:
+    """Return the target as whole numbers or as text."""
+    try:
+        _require_class_labels(target, is_test)
+    except ValueError as error:
+        # A class named "NA" is the likeliest reason for too few classes.
+        hint = f" It is missing in {n_unlabelled:,} row(s); see --not-missing."
+        raise Refusal(f"{error}{hint if n_unlabelled else ''}") from None
+    return target.astype("Int64" if target.dtype.kind == "f" else object)
+
+
+def _require_class_labels(target: pd.Series, is_test: np.ndarray) -> None:
+    name = target.name
+    train = target[~is_test]
     if train.empty:
         raise Refusal(f"No row has a value for {name!r}.")
-    if values.dtype.kind == "M" or (values.dtype.kind == "f" and not all_whole(values)):
+    is_number = target.dtype.kind == "f"
+    if target.dtype.kind == "M" or (is_number and not all_whole(target)):
         raise Refusal(
             f"The target {name!r} is continuous, with values such as {train.iloc[0]}. An audit "
             "needs class labels."
         )
-    n_classes = values.nunique()
-    if values.dtype.kind == "f" and n_classes > MAX_NUMERIC_CLASSES:
+    n_classes = target.nunique()
+    if is_number and n_classes > MAX_NUMERIC_CLASSES:
         raise Refusal(
             f"The target {name!r} has {n_classes:,} distinct numbers, so it looks continuous. If "
             "they are classes, name it in --categories."
         )
     limits.at_most(limits.MAX_CLASSES, n_classes, f"classes in {name!r}", "Merge some.")
     require_classes(np.asarray(train.unique()), f"The target {name!r}")
-    return values.astype("Int64" if values.dtype.kind == "f" else object)
 
 
-def bands(values: pd.Series, notes: list[str]) -> Any:
-    """Return a column as groups. Many numbers or dates are cut into quarters."""
-    if values.dtype.kind not in "fM":
-        what = f"groups in {values.name!r}"
-        limits.at_most(MAX_VALUES, values.nunique(), what, "Merge some, or leave it out of --by.")
-    if values.dtype.kind not in "fM" or values.nunique() <= MAX_NUMERIC_GROUPS:
-        return values.array
-    notes.append(f"Groups of {values.name!r} are its quarters, as nearly as ties allow.")
-    edges = values.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
-    band = pd.Series(np.searchsorted(edges, values), values.index).where(values.notna())
-    ranges = values.groupby(band).agg(["min", "max"])
-    style = ".10g" if values.dtype.kind == "f" else "%Y-%m-%d %H:%M"
-    names = [
-        f"{low:{style}} to {high:{style}}".replace(" 00:00", "")
-        for low, high in ranges.to_numpy(object)
-    ]
-    return pd.Categorical(band, ranges.index).rename_categories(names)
+def _identifies(column: pd.Series, reader: ColumnReader) -> bool:
+    if column.name in reader.grids[0].index or column.name in reader.free_text:
+        return True
+    return suspects.identifies(column, reader.kinds[column.name])
 
 
-def _some(names: list[str], total: int | None = None, limit: int | None = 5) -> str:
-    shown = names[:limit]
-    rest = (total or len(names)) - len(shown)
-    return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+def _choose_features(
+    train: pd.DataFrame, identifying: list[str], roles: Roles, notes: list[str]
+) -> list[str]:
+    """Return the columns that the model gets, and note why the others are left out."""
+    empty = [name for name in train if train[name].isna().all()]
+    reasons = {
+        "as identifiers or free text": identifying,
+        "as empty": empty,
+        "as you asked": roles.drop,
+    }
+    for reason, names in reasons.items():
+        if names:
+            notes.append(f"Left out {reason}: {_listed(names, limit=len(names))}.")
+    features = [name for name in train if name not in identifying and name not in empty]
+    if not features:
+        raise Refusal(f"No column is left to predict {roles.target!r} from. {notes[-1]}")
+    return features
+
+
+def _note_kinds(X: pd.DataFrame, reader: ColumnReader) -> None:
+    """Say which features are of which kind, and how many of their cells are missing."""
+    for kind, heading in {"number": "Numbers", "date": "Dates", "text": "Categories"}.items():
+        names = [name for name in X if reader.kinds[name] == kind]
+        if names:
+            reader.notes.append(f"{heading}: {_listed(names, limit=30)}.")
+    n_missing = X.isna().sum().sum()
+    if n_missing:
+        reader.notes.append(
+            f"{n_missing:,} cell(s) of these are missing: empty, ?, NA or the like."
+        )
+
+
+def _listed(items: Sequence[str | int], limit: int) -> str:
+    shown = ", ".join(map(repr, items[:limit]))
+    if len(items) <= limit:
+        return shown
+    return f"{shown} and {len(items) - limit:,} more"

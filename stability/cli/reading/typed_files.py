@@ -4,9 +4,10 @@ import datetime
 import io
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,116 +15,160 @@ import pandas as pd
 
 from stability.cli import limits
 from stability.cli.limits import Refusal
-from stability.cli.reading import grid
-from stability.cli.reading.grid import SAMPLE_ROWS, Body, Grid
+from stability.cli.reading.grid import Grid, require_size
+from stability.cli.reading.header import (
+    SAMPLE_ROWS,
+    Header,
+    Row,
+    column_names,
+    count_titles,
+    n_filled,
+    names_target,
+)
+
+#: How pandas names the row labels that it stores, as in ``__index_level_0__``.
+STORED_INDEX = "__index_level_"
 
 
-def workbook(data: bytes, target: str, sheet: str | None) -> Grid:
+@dataclass(slots=True)
+class SheetRow(Row):
+    """A row of a workbook, with its cells' own values beside their text."""
+
+    values: tuple[object, ...]
+
+
+def workbook(data: bytes, target: str, sheet_name: str | None) -> Grid:
     """Read one sheet. People type numbers and dates into text cells, so those are still parsed."""
     file = io.BytesIO(data)
+    sheet = _choose_sheet(_open_workbook(file), target, sheet_name)
+    first_rows = list(islice(_rows_of(sheet), SAMPLE_ROWS))
+    n_titles = count_titles(first_rows, target)
+    header = Header(first_rows[n_titles], n_titles, allow_short_rows=True)
+    by_line = {
+        row.line: row.values[: header.width]
+        for row in _rows_of(sheet)
+        if row.line > header.line and header.is_data(row)
+    }
+    require_size(len(by_line), header.width)
+    cells = pd.DataFrame(by_line.values(), dtype=object).reindex(columns=range(header.width))
+    columns = header.named_columns(cells)
+    lines_for_pandas = {header.line, *by_line}
+    return Grid(
+        columns={name: _of_one_type(column) for name, column in columns.items()},
+        lines=np.array(list(by_line)),
+        description=f"the sheet {sheet.title!r} of a workbook",
+        pandas_reader=partial(
+            pd.read_excel,
+            file,
+            sheet_name=sheet.title,
+            skiprows=lambda position: position + 1 not in lines_for_pandas,
+            usecols=range(header.width),
+        ),
+        decimal=".",
+        notes=header.notes(),
+        text=[name for name, column in columns.items() if _are_codes(column)],
+    )
+
+
+def _open_workbook(file: io.BytesIO) -> Any:
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise Refusal("This is a zip file, but not an xlsx workbook. Save it as xlsx or CSV.")
         unpacked = sum(member.file_size for member in archive.infolist())
     limits.at_most(limits.MAX_BYTES, unpacked, "bytes once unpacked", "Save it as CSV.")
-    book = _extra("openpyxl", "xlsx").load_workbook(file, read_only=True, data_only=True)
+    return _import_extra("openpyxl", "xlsx").load_workbook(file, read_only=True, data_only=True)
 
-    def rows(name: str) -> Iterator[tuple[int, list[str], tuple[Any, ...]]]:
-        book[name].reset_dimensions()  # some programs store a wrong size
-        for line, values in enumerate(book[name].iter_rows(values_only=True), 1):
-            cells = ["" if value is None else str(value) for value in values]
-            while cells and not cells[-1]:
-                cells.pop()
-            if grid.filled(cells):
-                yield line, cells, values
 
-    def has_target(name: str) -> bool:
-        return any(grid.names_target(row[1], target) for row in islice(rows(name), SAMPLE_ROWS))
+def _choose_sheet(book: Any, target: str, asked: str | None) -> Any:
+    """Return the sheet that the user named, or else the one with the target, or else the first."""
+    names = [sheet.title for sheet in book.worksheets]
+    if asked:
+        return book[limits.find(asked, names, "sheet")]
+    with_target = [
+        name
+        for name in names
+        if any(names_target(row.cells, target) for row in islice(_rows_of(book[name]), SAMPLE_ROWS))
+    ]
+    if len(with_target) > 1:
+        raise Refusal(f"The sheets {with_target} all have {target!r}. Choose one with --sheet.")
+    return book[(with_target or names)[0]]
 
-    names = [tab.title for tab in book.worksheets]
-    chosen = [limits.find(sheet, names, "sheet")] if sheet else list(filter(has_target, names))
-    if len(chosen) > 1:
-        raise Refusal(f"The sheets {chosen} all have {target!r}. Choose one with --sheet.")
-    found = rows(name := (chosen or names)[0])
-    top = list(islice(found, SAMPLE_ROWS))
-    at, titles = grid.find_header([row[:2] for row in top], target)
-    body = Body(top[at][:2], short_rows=True)
-    kept = {
-        line: values[: body.width]
-        for line, cells, values in chain(top[at + 1 :], found)
-        if body.is_data(line, cells)
-    }
-    grid.require_size(len(kept), body.width)
-    cells = pd.DataFrame(kept.values(), dtype=object).reindex(columns=range(body.width))
-    typed = pd.DataFrame({k: _of_one_type(column) for k, column in cells.items()})
-    wanted = {body.first_line, *kept}
-    pandas_reader = partial(
-        pd.read_excel,
-        file,
-        sheet_name=name,
-        skiprows=lambda position: position + 1 not in wanted,
-        usecols=range(body.width),
-    )
-    found_grid = body.grid(
-        typed, list(kept), ".", pandas_reader, f"the sheet {name!r} of a workbook", *titles
-    )
-    named = zip(body.names, cells.items(), strict=True)
-    found_grid.text = [name for name, (_, column) in named if _are_codes(column)]
-    return found_grid
+
+def _rows_of(sheet: Any) -> Iterator[SheetRow]:
+    """Yield each row that is not blank, without its empty last cells."""
+    sheet.reset_dimensions()  # some programs store a wrong size
+    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = ["" if value is None else str(value) for value in values]
+        while cells and not cells[-1]:
+            cells.pop()
+        if n_filled(cells):
+            yield SheetRow(line, cells, values)
 
 
 def parquet(data: bytes) -> Grid:
     """Read a Parquet file. Its text is never taken for numbers."""
     file = io.BytesIO(data)
-    stored = _extra("pyarrow.parquet", "Parquet").ParquetFile(file)
-    schema, n_rows = stored.schema_arrow, stored.metadata.num_rows
-    names = grid.column_names(schema.names)
-    grid.require_size(n_rows, len(names))
-    found = Grid({}, np.arange(1, n_rows + 1), ".", ["Parquet"], lambda **_: pd.read_parquet(file))
+    stored = _import_extra("pyarrow.parquet", "Parquet").ParquetFile(file)
+    names = column_names(stored.schema_arrow.names)
+    n_rows = stored.metadata.num_rows
+    require_size(n_rows, len(names))
+    grid = Grid(
+        columns={},
+        lines=np.arange(1, n_rows + 1),
+        description="Parquet",
+        pandas_reader=lambda na_values, decimal: pd.read_parquet(file),
+        decimal=".",
+    )
     for name, column in zip(names, stored.read().columns, strict=True):
-        if name.startswith("__index_level_"):  # pandas' row labels
-            found.index.append(name := f"(index {name.split('_')[-3]})")
+        if name.startswith(STORED_INDEX):
+            name = f"(index {name.removeprefix(STORED_INDEX).rstrip('_')})"
+            grid.index.append(name)
         if str(column.type).startswith("dictionary"):
-            found.categorical.append(name)
+            grid.categorical.append(name)
         elif "string" in str(column.type):
-            found.text.append(name)
-        found.columns[name] = _of_one_type(column.to_pandas(integer_object_nulls=True))
-    return found
+            grid.text.append(name)
+        grid.columns[name] = _of_one_type(column.to_pandas(integer_object_nulls=True))
+    return grid
 
 
 def _of_one_type(column: pd.Series) -> pd.Series:
     """Return floats, times in UTC, or text. Durations and times of day are in seconds."""
     kind = pd.api.types.infer_dtype(column)
-    if kind in ("floating", "mixed-integer-float", "decimal"):
-        return column.astype(float)
-    if kind == "integer" and _fit_floats(column.dropna()):
+    is_exact = kind == "integer" and _fit_floats(column.dropna())
+    if is_exact or kind in ("floating", "mixed-integer-float", "decimal"):
         return column.astype(float)
     if kind in ("datetime64", "datetime", "date"):
-        times = column if column.dtype.kind == "M" else column.astype("datetime64[us]")
-        return pd.to_datetime(times, utc=True).dt.tz_localize(None).dt.as_unit("us")
+        if column.dtype.kind != "M":
+            column = column.astype("datetime64[us]")
+        return pd.to_datetime(column, utc=True).dt.tz_localize(None).dt.as_unit("us")
     if kind in ("timedelta64", "timedelta", "time"):
-        spans = column.map(_since_midnight, "ignore") if kind == "time" else column
-        return pd.to_timedelta(spans).dt.total_seconds()
-    return column if kind in ("string", "categorical") else column.astype(object).map(str, "ignore")
+        if kind == "time":
+            column = column.map(_since_midnight, na_action="ignore")
+        return pd.to_timedelta(column).dt.total_seconds()
+    if kind in ("string", "categorical"):
+        return column
+    return column.astype(object).map(str, na_action="ignore")
 
 
 def _are_codes(column: pd.Series) -> bool:
     """Say whether text cells, such as 250.1 and 250.10, would merge if they were numbers."""
     if pd.api.types.infer_dtype(column) != "string":
         return False
-    return pd.to_numeric(column.drop_duplicates(), errors="coerce").dropna().duplicated().any()
+    numbers = pd.to_numeric(column.drop_duplicates(), errors="coerce")
+    return not numbers.dropna().is_unique
 
 
 def _fit_floats(whole: pd.Series) -> bool:
+    """Say whether floats hold these whole numbers exactly."""
     large = whole[(whole >= 2**53) | (whole <= -(2**53))]
     return all(int(float(value)) == value for value in large.tolist())
 
 
 def _since_midnight(time: datetime.time) -> datetime.timedelta:
-    return datetime.datetime.combine(datetime.date.min, time, None) - datetime.datetime.min
+    return datetime.datetime.combine(datetime.date.min, time, tzinfo=None) - datetime.datetime.min
 
 
-def _extra(module: str, kind: str) -> Any:
+def _import_extra(module: str, kind: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
