@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 from stability import __version__, audit
 from stability.cli import audit_command, limits, model_choice, outputs, remedies
 from stability.cli.main import main
-from stability.cli.table_encoder import TableEncoder
+from stability.cli.table_encoder import table_encoder
 from stability.fitting import loop
 from stability.fitting.schemes import SCHEMES
 
@@ -339,7 +339,7 @@ def test_the_encoding_is_scikit_learns(sparse):
     expected = np.hstack([peer.fit(part[:300]).transform(part) for peer, part in peers])
 
     X = numbers.assign(**kinds)
-    found = TableEncoder(sparse).fit(X[:300]).transform(X)
+    found = table_encoder(X, sparse).fit(X[:300]).transform(X)
     np.testing.assert_allclose(found.toarray() if sparse else found, expected, atol=1e-12)
 
 

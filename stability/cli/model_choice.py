@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability.asking.parts import describe, has_anchor, parts_of, require_classifier
 from stability.cli.limits import Refusal, find
-from stability.cli.table_encoder import MAX_CATEGORIES, TableEncoder
+from stability.cli.table_encoder import MAX_CATEGORIES, table_encoder
 
 #: Above so many encoded cells, models that can do so take a sparse matrix.
 MAX_DENSE_CELLS = 20_000_000
@@ -81,7 +81,7 @@ def for_table(model: Any, X: pd.DataFrame, name: str) -> tuple[Any, str]:
         return given, f"{described}, given the columns as they were read."
 
     sparse = name in ("logistic", "tree", "forest") and n_encoded_cells(X) > MAX_DENSE_CELLS
-    return Pipeline([("encode", TableEncoder(sparse)), ("model", model)]), (
+    return Pipeline([("encode", table_encoder(X, sparse)), ("model", model)]), (
         f"{described}. In each fit, numbers and dates are standardised, with the median and a flag "
         f"for missing ones, and categories are one-hot encoded, "
         f"at most {MAX_CATEGORIES} to a column."
