@@ -25,7 +25,9 @@ def _run(options: Namespace) -> "Output":
     from stability.cli.outputs import Output, as_csv
     from stability.cli.refitting import Refitting
 
-    by = options.by or (["sex", "race"] if options.example else [])
+    by = options.by
+    if options.example and not by:
+        by = ["sex", "race"]
     fits = 2 if options.resampling == "halves" else 1
     job = Refitting(options, fits_per_resample=fits, by=by, other_outputs={"--rows": options.rows})
     result = job.ask(
@@ -34,6 +36,7 @@ def _run(options: Namespace) -> "Output":
         resampling=options.resampling,
         sensitive_features=job.sensitive_features,
     )
+    # From here on, a row goes by its line in the file.
     known = job.data.recognisable(result.by_row.index)
     result = replace(result, by_row=result.by_row.set_axis(known.index))
     files = {options.rows: as_csv(known, result.by_row)} if options.rows else {}

@@ -1,6 +1,6 @@
 """What the command refuses, and how it says so. Importing this costs nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
@@ -32,14 +32,24 @@ def folded(text: str) -> str:
 def find(name: str, known: Iterable[str], what: str) -> str:
     """Return the known name that the user meant, or refuse with the nearest."""
     names = list(known)
+    if name in names:
+        return name
     alike = [other for other in names if folded(other) == folded(name)]
-    if name in names or len(alike) == 1:
-        return name if name in names else alike[0]
-    by_key = {folded(other): other for other in names}
-    if near := get_close_matches(folded(name), by_key, 1, 0.5):
-        raise Refusal(f"There is no {what} {name!r}. Did you mean {by_key[near[0]]!r}?")
-    more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
-    raise Refusal(f"There is no {what} {name!r}, only {', '.join(map(repr, names[:12]))}{more}.")
+    if len(alike) == 1:
+        return alike[0]
+    by_folded = {folded(other): other for other in names}
+    nearest = get_close_matches(folded(name), by_folded, n=1, cutoff=0.5)
+    if nearest:
+        raise Refusal(f"There is no {what} {name!r}. Did you mean {by_folded[nearest[0]]!r}?")
+    raise Refusal(f"There is no {what} {name!r}, only {listed(names, limit=12)}.")
+
+
+def listed(items: Sequence[str | int], limit: int) -> str:
+    """Quote the first few of a list, and count the rest."""
+    shown = ", ".join(map(repr, items[:limit]))
+    if len(items) <= limit:
+        return shown
+    return f"{shown} and {len(items) - limit:,} more"
 
 
 def find_class(name: str, labels: dict[str, Any]) -> Any:

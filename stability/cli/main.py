@@ -34,14 +34,18 @@ def _parser() -> _Parser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     choices = parser.add_subparsers(dest="command", required=True)
-    for name, purpose, add_options, _ in COMMANDS.values():
-        add_options(choices.add_parser(name, help=purpose, description=purpose, allow_abbrev=False))
+    for command in COMMANDS.values():
+        own_parser = choices.add_parser(
+            command.name, help=command.purpose, description=command.purpose, allow_abbrev=False
+        )
+        command.add_options(own_parser)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
     parser = _parser()
     options = parser.parse_args(arguments)
     options.line = shlex.join(["stability", *arguments])
@@ -51,8 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     try:
         with _stdout_kept_clear():
-            answer = COMMANDS[options.command].run(options)
-        answer.deliver(options.report, options.json)
+            output = COMMANDS[options.command].run(options)
+        output.deliver(options.report, as_json=options.json)
     except WrongArguments as error:
         parser.error(str(error))
     except KeyboardInterrupt:
@@ -61,9 +65,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if options.traceback:
             traceback.print_exc()
-        print("stability:", *_in_words(error).split(), file=sys.stderr)
+        one_line = " ".join(_in_words(error).split())
+        print("stability:", one_line, file=sys.stderr)
         return 1
-    return answer.status
+    return output.status
 
 
 def _in_words(error: Exception) -> str:

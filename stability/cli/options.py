@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -49,21 +50,17 @@ def between(lowest: int, highest: int) -> Callable[[str], int]:
 
 def points(text: str) -> float:
     """Read a number of points as a fraction."""
-    try:
+    with suppress(ValueError):
         if 0 <= float(text) < 100:
             return float(text) / 100
-    except ValueError:
-        pass
     raise ArgumentTypeError(f"must be a number of points, from 0 to below 100; got {text}")
 
 
 def share(text: str) -> float:
     """Read a probability, or a share of the rows."""
-    try:
+    with suppress(ValueError):
         if 0 < float(text) <= 1:
             return float(text)
-    except ValueError:
-        pass
     raise ArgumentTypeError(f"must be a fraction above 0 and at most 1, such as 0.15; got {text}")
 
 
@@ -115,8 +112,11 @@ def add_rule(parser: ArgumentParser) -> None:
 
 def add_shared(parser: ArgumentParser, resamples: int, tested: str = "a random 30%%") -> Sections:
     """Add the options of a command that reads a file and refits a model."""
-    groups = map(parser.add_argument_group, ("data", "fits", "output"))
-    sections = Sections(*(group.add_argument for group in groups))
+    sections = Sections(
+        data=parser.add_argument_group("data").add_argument,
+        fits=parser.add_argument_group("fits").add_argument,
+        output=parser.add_argument_group("output").add_argument,
+    )
 
     add = sections.data
     add("file", nargs="?", type=path, help=FILE)
@@ -128,7 +128,8 @@ def add_shared(parser: ArgumentParser, resamples: int, tested: str = "a random 3
     add("--keep", **COLUMNS, help="use these, though they look like identifiers")
     add_reading(add)
 
-    add, count = sections.fits, between(2, limits.MAX_RESAMPLES)
+    add = sections.fits
+    count = between(2, limits.MAX_RESAMPLES)
     models = "logistic (default), tree, forest, boosting, mlp, or your own module:name"
     add("--model", default="logistic", help=models)
     add("--resamples", type=count, default=resamples, metavar="N", help=f"default: {resamples}")

@@ -43,8 +43,11 @@ class Output:
     def deliver(self, report: Path | None, as_json: bool) -> None:
         """Print, and then write, so that a failed write does not lose the result."""
         result = self.result
-        brief = result._view().in_brief(result._cautions) + self.closing
-        print(_json(result, self.for_json) if as_json else brief, flush=True)
+        if as_json:
+            text = _json(result, self.for_json)
+        else:
+            text = result._view().in_brief(result._cautions) + self.closing
+        print(text, flush=True)
         page = {report: result._html(self.origin, **self.for_page)} if report else {}
         failures = []
         for path, content in (page | self.files).items():
@@ -65,9 +68,10 @@ def ask_quietly(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = question(*given, **keywords)
-    said = Counter(str(w.message).strip().split("\n")[0] for w in caught)
-    for message in said.keys() - set(result.warnings):
-        print(f"The model warned {said[message]} time(s): {message}", file=sys.stderr)
+    first_lines = Counter(str(warning.message).strip().split("\n")[0] for warning in caught)
+    for message, count in first_lines.items():
+        if message not in result.warnings:
+            print(f"The model warned {count} time(s): {message}", file=sys.stderr)
     return result
 
 
@@ -77,22 +81,32 @@ def check(outputs: dict[str, Path | None], inputs: list[Path]) -> None:
     for flag, path in outputs.items():
         if path is None:
             continue
-        clashes = [what for other, what in taken.items() if are_one_file(path, other)]
-        if path.exists() and path.resolve().suffix == ".py":
-            clashes.append("Python code")
-        if path.is_file() and _is_open(path):
-            clashes.append("the file that this command's input or output is redirected to")
-        if clashes:
-            raise Refusal(f"{flag} {path} would overwrite {clashes[0]}. Choose another name.")
-        if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-            raise Refusal(
-                f"{flag} {path} cannot be written: it is a folder, a device or read-only."
-            )
-        try:
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
-        except OSError as error:
-            raise Refusal(f"{flag} {path} cannot be written: {error.strerror}.") from error
+        clash = _clash(path, taken)
+        if clash:
+            raise Refusal(f"{flag} {path} would overwrite {clash}. Choose another name.")
+        _require_writable(path, flag)
         taken[path] = f"the output of {flag}"
+
+
+def _clash(path: Path, taken: dict[Path, str]) -> str | None:
+    """Say what of value a write to this path would replace, if anything."""
+    for other, what in taken.items():
+        if are_one_file(path, other):
+            return what
+    if path.exists() and path.resolve().suffix == ".py":
+        return "Python code"
+    if path.is_file() and _is_open(path):
+        return "the file that this command's input or output is redirected to"
+    return None
+
+
+def _require_writable(path: Path, flag: str) -> None:
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise Refusal(f"{flag} {path} cannot be written: it is a folder, a device or read-only.")
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise Refusal(f"{flag} {path} cannot be written: {error.strerror}.") from error
 
 
 def are_one_file(path: Path, other: Path) -> bool:
@@ -112,15 +126,16 @@ def _is_open(path: Path) -> bool:
 
 def as_csv(known: pd.DataFrame, by_row: pd.DataFrame) -> bytes:
     """Write a table so that a spreadsheet shows its text as text, and in the right encoding."""
-
-    def inert(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
-        return f"'{cell}" if risky else cell
-
     clashes = {name: f"{name} (input)" for name in ("line", *by_row)}
     rows = pd.concat([known.rename(columns=clashes), by_row], axis=1)
-    safe = rows.reset_index().astype(object).map(inert).rename(columns=inert)
+    safe = rows.reset_index().astype(object).map(_not_a_formula).rename(columns=_not_a_formula)
     return safe.to_csv(index=False, lineterminator="\n").encode("utf-8-sig")
+
+
+def _not_a_formula(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
 
 
 def _json(result: Result, further: dict[str, Any]) -> str:
@@ -138,4 +153,6 @@ def _without_nan(value: Any) -> Any:
         return {key: _without_nan(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

@@ -33,13 +33,8 @@ class Refitting:
         by: Sequence[str] = (),
         other_outputs: dict[str, Path | None] | None = None,
     ) -> None:
-        file, target = _file_and_target(options)
-        paths = [path for path in (file, options.test) if path]
-        outputs.check({"--report": options.report} | (other_outputs or {}), paths)
-        if options.test and outputs.are_one_file(file, options.test):
-            raise limits.Refusal("--test names the training file. Leave it out to hold rows back.")
-        how = {name: getattr(options, name) for name in READING}
-        self.data = data = table.load(paths, target=target, by=by, **how)
+        self.data = _load(options, by, other_outputs or {})
+        data = self.data
         self.choice = model_choice.choose(options.model)
         self.model, self.described = model_choice.for_table(
             self.choice.model, data.X, options.model
@@ -51,36 +46,34 @@ class Refitting:
             "Lower --resamples, or audit a sample.",
         )
         self.origin = Origin(
-            options.line,
-            files.name_of(file),
-            str(data.y.name),
-            options.model,
-            data.notes,
-            data.checksums,
+            command=options.line,
+            file=files.name_of(options.file or example.ADULT),
+            target=str(data.y.name),
+            model=options.model,
+            reading=data.notes,
+            checksums=data.checksums,
         )
         #: The keywords that every question takes.
-        self.arguments = self._split(data.X, "X") | self._split(data.y, "y")
-        if data.groups is not None:
-            self.arguments |= self._split(data.groups, "groups")
-        self.arguments |= {"n_resamples": options.resamples, "random_state": options.seed}
-        self.arguments |= {"n_jobs": options.jobs, "cache_dir": options.cache, "progress": True}
-        self.arguments |= {"positive": self._positive(options.positive)}
-        self.arguments |= {"threshold": options.threshold, "top": options.top}
+        self.arguments = _data_arguments(data) | {
+            "n_resamples": options.resamples,
+            "random_state": options.seed,
+            "n_jobs": options.jobs,
+            "cache_dir": options.cache,
+            "progress": True,
+            "positive": _positive_class(data.y, asked=options.positive),
+            "threshold": options.threshold,
+            "top": options.top,
+        }
 
     @property
     def sensitive_features(self) -> pd.DataFrame | None:
-        """The ``--by`` columns of the rows that a question wants them for."""
-        parts = [*self._split(self.data.attributes, "by").values()]
-        return parts[-1] if self.data.attributes.shape[1] else None
-
-    def _positive(self, asked: str | None) -> Any:
-        """Return the class that the user named, or else the second of two in alphabetical order."""
-        found = self.data.y.dropna().unique().tolist()
-        found.sort(key=lambda label: label.casefold() if isinstance(label, str) else label)
-        labels = {str(label): label for label in found}
-        if asked:
-            return limits.find_class(asked, labels)
-        return found[1] if len(found) == 2 else None
+        """The ``--by`` columns of the test file, or else of all rows."""
+        attributes = self.data.attributes.reset_index(drop=True)
+        if attributes.columns.empty:
+            return None
+        if self.data.is_test.any():
+            return attributes[self.data.is_test]
+        return attributes
 
     def ask(self, question: Callable[..., Kind], model: Any, **keywords: Any) -> Kind:
         """Put a question, and add what the file taught us to its result."""
@@ -96,20 +89,48 @@ class Refitting:
             warnings=(*self.data.warnings, *result.warnings, *rare),
         )
 
-    def _split(self, part: Any, name: str) -> dict[str, Any]:
-        # Positions name the rows until they are delivered, since both files have a line 2.
-        part, is_test = part.reset_index(drop=True), self.data.is_test
-        if not is_test.any():
-            return {name: part}
-        unlabelled = name == "y" and part[is_test].isna().all()
-        return {name: part[~is_test], f"{name}_test": None if unlabelled else part[is_test]}
 
-
-def _file_and_target(options: Namespace) -> tuple[Path, str]:
+def _load(
+    options: Namespace, by: Sequence[str], other_outputs: dict[str, Path | None]
+) -> table.Table:
+    """Check the options and the outputs, which is quick, and then read the files."""
     if options.example == bool(options.file):
         raise WrongArguments("name one file, straight after the command, or pass --example")
     if not options.example and not options.target:
         raise WrongArguments("--target is needed, to name the column to predict")
     if options.jobs == 0:
         raise WrongArguments("--jobs cannot be 0")
-    return options.file or example.ADULT, options.target or "class"
+    paths = [options.file or example.ADULT]
+    if options.test:
+        paths.append(options.test)
+    outputs.check({"--report": options.report} | other_outputs, inputs=paths)
+    if options.test and outputs.are_one_file(paths[0], options.test):
+        raise limits.Refusal("--test names the training file. Leave it out to hold rows back.")
+    reading = {name: getattr(options, name) for name in READING}
+    return table.load(paths, target=options.target or "class", by=by, **reading)
+
+
+def _data_arguments(data: table.Table) -> dict[str, Any]:
+    """Return ``X``, ``y`` and ``groups``, and with a test file, ``X_test`` and so on."""
+    arguments = {}
+    for name, values in {"X": data.X, "y": data.y, "groups": data.groups}.items():
+        if values is None:
+            continue
+        # Positions name the rows until they are delivered, since both files have a line 2.
+        values = values.reset_index(drop=True)
+        arguments[name] = values
+        if data.is_test.any():
+            arguments[name] = values[~data.is_test]
+            arguments[f"{name}_test"] = values[data.is_test]
+    if "y_test" in arguments and arguments["y_test"].isna().all():
+        arguments["y_test"] = None
+    return arguments
+
+
+def _positive_class(y: pd.Series, asked: str | None) -> Any:
+    """Return the class that the user named, or else the second of two in alphabetical order."""
+    classes = y.dropna().unique().tolist()
+    classes.sort(key=str.casefold if y.dtype == object else None)
+    if asked:
+        return limits.find_class(asked, {str(label): label for label in classes})
+    return classes[1] if len(classes) == 2 else None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from stability.checks.labels import require_classes
 from stability.cli import limits
-from stability.cli.limits import Refusal, find
+from stability.cli.limits import Refusal, find, listed
 from stability.cli.reading import files, suspects
 from stability.cli.reading.bands import bands
 from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
@@ -148,7 +148,7 @@ def _choose_rows(frame: pd.DataFrame, reader: ColumnReader, roles: Roles) -> np.
         if left_out:
             reader.notes.append(
                 f"Left out {len(left_out):,} row(s) of {file} with no {roles.target!r}: "
-                f"line {_listed(left_out, limit=5)}."
+                f"line {listed(left_out, limit=5)}."
             )
         suspects.require_no_totals(frame, in_file & is_kept, roles.target, file)
 
@@ -212,7 +212,7 @@ def _choose_features(
     }
     for reason, names in reasons.items():
         if names:
-            notes.append(f"Left out {reason}: {_listed(names, limit=len(names))}.")
+            notes.append(f"Left out {reason}: {listed(names, limit=len(names))}.")
     features = [name for name in train if name not in identifying and name not in empty]
     if not features:
         raise Refusal(f"No column is left to predict {roles.target!r} from. {notes[-1]}")
@@ -224,16 +224,9 @@ def _note_kinds(X: pd.DataFrame, reader: ColumnReader) -> None:
     for kind, heading in {"number": "Numbers", "date": "Dates", "text": "Categories"}.items():
         names = [name for name in X if reader.kinds[name] == kind]
         if names:
-            reader.notes.append(f"{heading}: {_listed(names, limit=30)}.")
+            reader.notes.append(f"{heading}: {listed(names, limit=30)}.")
     n_missing = X.isna().sum().sum()
     if n_missing:
         reader.notes.append(
             f"{n_missing:,} cell(s) of these are missing: empty, ?, NA or the like."
         )
-
-
-def _listed(items: Sequence[str | int], limit: int) -> str:
-    shown = ", ".join(map(repr, items[:limit]))
-    if len(items) <= limit:
-        return shown
-    return f"{shown} and {len(items) - limit:,} more"
