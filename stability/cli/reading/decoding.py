@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ def decode(data: bytes, encoding: str | None) -> Text:
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = str(found.unicode_markup)
     name = str(found.original_encoding)
+    if name == "utf-8":  # to encode it again would only cost time
+        return Text(data.removeprefix(BOM_UTF8), "UTF-8")
     if name.startswith("utf-"):
         return Text(text.encode(), name.upper().removesuffix("LE").removesuffix("BE"))
     name = name.capitalize()
