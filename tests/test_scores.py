@@ -11,7 +11,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from stability import audit_predictions, load
 from stability.checks.attributes import attribute_table
-from stability.inference import ranking
+from stability.inference.auc import ranking
 from stability.inference.audit import curves
 from stability.inference.subgroups import subgroups
 from stability.results.risk_plots import KINDS
@@ -47,12 +47,10 @@ def test_more_classes():
     assert (result.by_row["reference_score[2]"] == p[0, :, 2]).all()
 
 
-@given(st.integers(0, 10**6), st.integers(2, 20), st.sampled_from([1, 2**16]))
-def test_every_groups_auc_and_gap_is_scikit_learns(seed, levels, batch):
+@given(st.integers(0, 10**6), st.integers(2, 20) | st.sampled_from([10**4, 10**12]))
+def test_every_groups_auc_and_gap_is_scikit_learns(seed, levels):
     p = np.random.default_rng(seed).integers(levels, size=(2, 400)) / levels
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ranking, "BATCH_SIZE", batch)
-        result = audit_predictions(probabilities=p, y=Y, sensitive_features=WHO)
+    result = audit_predictions(probabilities=p, y=Y, sensitive_features=WHO)
     levels, gaps = (table.query("metric == 'roc_auc'") for table in (result.by_group, result.gaps))
     groups = list(subgroups(attribute_table(WHO)))
     k = seed % len(groups)
@@ -67,7 +65,7 @@ def test_aucs_variance_is_delongs_and_copies_of_a_unit_add_nothing():
     expected = sum(right.mean(axis).var(ddof=1) / right.shape[1 - axis] for axis in (0, 1))
     for copies in (1, 3):
         one = ranking.Ranking("auc", {1: RISK.repeat(copies)[None]}, Y.repeat(copies), np.ones(1))
-        found = ranking.rank_sets(one, [], np.arange(400).repeat(copies))[0].moments
+        found = ranking.rank_sets(one, [], np.arange(400).repeat(copies)).overall
         assert found.variance.item() == pytest.approx(expected, rel=0.002)
 
 

@@ -1,4 +1,8 @@
-"""What a metric is made of: row terms, and a formula that combines their totals."""
+"""What a metric is made of: row terms, and a formula that combines their totals.
+
+Accuracy, for example, has two terms: whether a row is right, and `rows`, which is 1 on every row.
+Its formula divides the first total by the second.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -38,7 +42,8 @@ class Metric(NamedTuple):
     terms: tuple[RowTerm, ...]
     #: Takes the terms' totals over some rows, each with its classes along the last axis, and
     #: returns one column, or one for each class. It must be a ratio, so that copying every row
-    #: changes nothing, and plain arithmetic, since complex numbers are passed to find its slope.
+    #: changes nothing. It must be plain arithmetic, since `RowSums.evaluate` passes it complex
+    #: numbers to find its slope: compare only a total's ``real`` part, and never take ``abs``.
     formula: Callable[..., np.ndarray] = np.divide
     lowest: float = 0
     #: If so, its highest value is log₂ of the number of classes, and otherwise 1.
@@ -63,8 +68,8 @@ def row_mean(name: str, meaning: str, term: RowTerm, *, in_bits: bool = False) -
     return Metric(name, meaning, (term, rows), in_bits=in_bits, by_row=True)
 
 
-def mean_ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
     """Average a ratio over the classes for which it is defined; NaN if there are none."""
-    defined = below.real > 1e-12
-    ratios = np.where(defined, above, 0) / np.where(defined, below, 1)
+    defined = denominators.real > 1e-12
+    ratios = np.where(defined, numerators, 0) / np.where(defined, denominators, 1)
     return ratios.sum(axis=-1, keepdims=True) / defined.sum(axis=-1, keepdims=True)

@@ -5,7 +5,7 @@ metric is treated as a proportion with an effective sample size, as Korn and Gra
 surveys, and two intervals are combined into one for a difference as in Zou and Donner (2008).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,8 @@ ALPHA = 0.05
 #: The weight of an imaginary row at the far end of the range. It gives a width to an interval
 #: whose rows all agree, and fades as real variation appears.
 PRIOR_WEIGHT = 0.1
+
+Count = TypeVar("Count", float, np.ndarray)
 
 
 class Moments(NamedTuple):
@@ -28,46 +30,92 @@ class Moments(NamedTuple):
     lowest: np.ndarray
     highest: np.ndarray
 
+    def select(self, which: int | slice | np.ndarray) -> "Moments":
+        """Index every array alike."""
+        return Moments._make(field[which] for field in self)
 
-def effective_count(n_rows: Any, squared_sizes: Any) -> Any:
+
+class Limits(NamedTuple):
+    """The ends of some intervals."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+def effective_count(n_rows: Count, squared_sizes: Count) -> Count:
     """Count units from the sum of their sizes' squares. Unequal ones are worth fewer."""
     return n_rows**2 / squared_sizes
 
 
-def interval(moments: Moments, alpha: float = ALPHA) -> tuple[np.ndarray, np.ndarray]:
+def unit_freedom(n_units: np.ndarray) -> np.ndarray:
+    """Return the degrees of freedom of a variance between units, kept above zero."""
+    return np.maximum(n_units - 1, 1e-3)
+
+
+def scaled_deviations(draws: np.ndarray) -> np.ndarray:
+    """Centre the draws along axis 1, so scaled that their squares sum to their mean's variance."""
+    n = draws.shape[1]
+    return (draws - draws.mean(axis=1, keepdims=True)) / np.sqrt(n * (n - 1))
+
+
+def satterthwaite(
+    from_units: np.ndarray, from_resamples: np.ndarray, n_units: np.ndarray, n_resamples: int
+) -> np.ndarray:
+    """Return the degrees of freedom of a sum of two variances, U from n units and S from R draws.
+
+    Satterthwaite's rule gives (U + S)² / (U² / (n − 1) + S² / (R − 1)). It is computed from S's
+    share of the sum, so that no variance at all gives n − 1.
+    """
+    variance = from_units + from_resamples
+    share = from_resamples / np.where(variance > 0, variance, 1)
+    return 1 / ((1 - share) ** 2 / unit_freedom(n_units) + share**2 / max(n_resamples - 1, 1))
+
+
+def interval(moments: Moments, alpha: float = ALPHA) -> Limits:
     """Return the lower and upper limits. With one unit, they are the metric's whole range."""
     width = moments.highest - moments.lowest
     rate = np.clip((moments.value - moments.lowest) / width, 0, 1)
-    n, tail = moments.support, alpha / 2
-    dispersion = (n**2 * moments.variance / width**2 + PRIOR_WEIGHT) / (
-        n * rate * (1 - rate) + PRIOR_WEIGHT
-    )
-    size = n / dispersion * (ndtri(tail) / stdtrit(moments.degrees_of_freedom, tail)) ** 2
-    with_it, without = size * rate, size * (1 - rate)
-    low = np.where(with_it > 0, betaincinv(with_it, without + 1, tail), 0)
-    high = np.where(without > 0, betaincinv(with_it + 1, without, 1 - tail), 1)
-    return (
-        np.minimum(moments.lowest + width * low, moments.value),
-        np.maximum(moments.lowest + width * high, moments.value),
+    n = moments.support
+    tail = alpha / 2
+
+    # The effective size is that of a sample of coin flips whose rate would vary as much. It
+    # shrinks further when the variance is itself uncertain, by the ratio of z to t.
+    observed_spread = n**2 * moments.variance / width**2 + PRIOR_WEIGHT
+    coin_spread = n * rate * (1 - rate) + PRIOR_WEIGHT
+    z_over_t = ndtri(tail) / stdtrit(moments.degrees_of_freedom, tail)
+    size = n / (observed_spread / coin_spread) * z_over_t**2
+
+    # Clopper and Pearson's interval for that sample.
+    successes = size * rate
+    failures = size * (1 - rate)
+    low = np.where(successes > 0, betaincinv(successes, failures + 1, tail), 0)
+    high = np.where(failures > 0, betaincinv(successes + 1, failures, 1 - tail), 1)
+    return Limits(
+        low=np.minimum(moments.lowest + width * low, moments.value),
+        high=np.maximum(moments.lowest + width * high, moments.value),
     )
 
 
 def difference_interval(
     first: Moments, second: Moments, covariance: np.ndarray, alpha: float = ALPHA
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Limits:
     """Return limits for first − second, keeping the skew of each."""
     scale = np.sqrt(first.variance * second.variance)
     correlation = np.clip(covariance / np.where(scale > 0, scale, np.inf), -1, 1)
-    first_low, first_high = (abs(limit - first.value) for limit in interval(first, alpha))
-    second_low, second_high = (abs(limit - second.value) for limit in interval(second, alpha))
 
-    def margin(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def combined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Add two margins as correlated standard errors add in a difference."""
         return np.sqrt((a - b) ** 2 + 2 * (1 - correlation) * a * b)
 
-    difference, width = first.value - second.value, first.highest - first.lowest
-    return (
-        np.maximum(difference - margin(first_low, second_high), -width),
-        np.minimum(difference + margin(first_high, second_low), width),
+    # The difference is lowest when the first is low and the second is high.
+    first_low, first_high = interval(first, alpha)
+    second_low, second_high = interval(second, alpha)
+    below = combined(first.value - first_low, second_high - second.value)
+    above = combined(first_high - first.value, second.value - second_low)
+    difference = first.value - second.value
+    width = first.highest - first.lowest
+    return Limits(
+        low=np.maximum(difference - below, -width), high=np.minimum(difference + above, width)
     )
 
 
@@ -78,5 +126,7 @@ def median_interval(values: ArrayLike) -> tuple[float, float, float]:
     """
     ordered = np.sort(np.asarray(values, dtype=float))
     n = len(ordered)
-    outside = max(int((bdtr(np.arange(n), n, 0.5) <= 0.025).sum()) - 1, 0)
+    # The median is under the k-th value, from 0, if at most k values fall under the median.
+    chance_of_missing = bdtr(np.arange(n), n, 0.5)
+    outside = max(int(np.sum(chance_of_missing <= ALPHA / 2)) - 1, 0)
     return float(np.median(ordered)), float(ordered[outside]), float(ordered[-1 - outside])

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from stability.inference.declaring import Metric, rows
+from stability.inference.declaring import Metric, RowTerm, rows
 
-STEP = 1e-20
+#: So small that its square is lost to rounding: see `RowSums.evaluate`.
+COMPLEX_STEP = 1e-20
 
 
 class RowBlocks(NamedTuple):
@@ -36,6 +37,16 @@ class Sums(NamedTuple):
     noise: np.ndarray
     #: Sets × terms × terms: the products of each unit's totals.
     products: np.ndarray
+    #: Sets × terms × terms: the products of each unit's totals in the set with those outside it.
+    across: np.ndarray
+
+
+class Output(NamedTuple):
+    """One column of what a metric's formula returns."""
+
+    metric: Metric
+    #: The metric's name, and the class if there is a column for each.
+    name: str
 
 
 def summing_matrix(codes: np.ndarray) -> tuple[np.ndarray, sparse.csc_array]:
@@ -50,102 +61,129 @@ class RowSums:
     def __init__(
         self, source: RowBlocks, metrics: Iterable[Metric], cells: np.ndarray, units: np.ndarray
     ) -> None:
-        metrics, first = list(metrics), source.block(slice(1))
-        needed = dict.fromkeys([rows, *(t for m in metrics for t in m.terms + m.by_resample)])
-        self.columns: dict[Any, slice] = {}
-        width = 0
-        for term in needed:
-            if found := term(first):
-                self.columns[term] = slice(width, width + found.value.size)
-                width += found.value.size
-        self.metrics = [m for m in metrics if {*m.terms, *m.by_resample} <= set(self.columns)]
+        metrics = list(metrics)
         self.classes = source.classes
-        present, self.cells = np.unique(cells, return_inverse=True)
-        self.n_cells = len(present)
+        #: Where each term that can be computed lies among the columns of ``terms``.
+        self.columns = _term_columns(metrics, source.block(slice(1)))
+        self.metrics = [m for m in metrics if {*m.terms, *m.by_resample} <= set(self.columns)]
+        n_terms = max(columns.stop for columns in self.columns.values())
 
-        self.terms = np.empty((len(cells), width))
-        self.influence = np.zeros((self.n_cells, width, source.n_resamples))
-        self.noise = np.zeros((self.n_cells, width))
+        distinct_cells, self.cells = np.unique(cells, return_inverse=True)
+        self.n_cells = len(distinct_cells)
+        self.terms = np.empty((len(cells), n_terms))
+        # These three are the fields of `Sums`, for each cell.
+        self.influence = np.zeros((self.n_cells, n_terms, source.n_resamples))
+        self.noise = np.zeros((self.n_cells, n_terms))
         for part in source.slices:
             self._add(source.block(part), part)
         self.totals = summing_matrix(cells)[1] @ self.terms
 
-        self.units = np.unique(units, return_inverse=True)[1]
-        self.alone = self.units.max() + 1 == len(units)
-        self.by_unit = self.terms if self.alone else summing_matrix(self.units)[1] @ self.terms
-        self.everything = self.within([np.arange(len(cells))])[0]
-        #: The metric behind each column of a formula's output, and that column's name.
-        self.outputs = [
-            (metric, metric.name if n == 1 else f"{metric.name}[{source.classes[k]}]")
-            for metric, n in zip(self.metrics, self._widths(), strict=True)
-            for k in range(n)
-        ]
-        self.names = [name for _, name in self.outputs]
+        distinct_units, self.units = np.unique(units, return_inverse=True)
+        #: Units × terms, or None if every row is a unit of its own.
+        self.by_unit = None
+        if len(distinct_units) < len(units):
+            self.by_unit = summing_matrix(units)[1] @ self.terms
 
-    def _add(self, block: Any, part: slice) -> None:
-        present, summing = summing_matrix(self.cells[part])
-        for term, columns in self.columns.items():
-            value, influence = term(block)
-            self.terms[part, columns] = np.atleast_2d(value).T
-            if influence is None:
-                continue
-            n = influence.shape[-1]
-            by_column = np.asarray(influence, dtype=float).reshape(-1, *influence.shape[-2:])
-            for column, each in enumerate(by_column, columns.start):
-                self.influence[present, column] += summing @ each
-                squares = np.vecdot(each, each) - each.sum(axis=1) ** 2 / n
-                self.noise[present, column] += summing @ squares / (n * (n - 1))
+        self.everything = self.within([np.arange(len(cells))])
+        self.outputs = [output for metric in self.metrics for output in self._outputs_of(metric)]
+        self.names = [output.name for output in self.outputs]
 
-    def within(self, sets: Sequence[np.ndarray]) -> tuple[Sums, np.ndarray]:
-        """Sum over sets of whole cells.
-
-        Also returns the products of the units' totals inside each set with their totals outside.
-        """
-        width = self.terms.shape[1]
-        products, across = np.zeros((2, len(sets), width, width))
-        member = np.zeros((len(sets), self.n_cells), dtype=bool)
+    def within(self, sets: Sequence[np.ndarray]) -> Sums:
+        """Sum over some sets, each given as the positions of the rows in some whole cells."""
+        n_terms = self.terms.shape[1]
+        products, across = np.zeros((2, len(sets), n_terms, n_terms))
+        has_cell = np.zeros((len(sets), self.n_cells), dtype=bool)
         for k, chosen in enumerate(sets):
-            member[k, self.cells[chosen]] = True
+            has_cell[k, self.cells[chosen]] = True
             inside = self.terms[chosen]
-            if not self.alone:
-                touched, summing = summing_matrix(self.units[chosen])
-                inside = summing @ inside
-                across[k] = inside.T @ (self.by_unit[touched] - inside)
+            if self.by_unit is not None:
+                units, over_units = summing_matrix(self.units[chosen])
+                inside = over_units @ inside
+                across[k] = inside.T @ (self.by_unit[units] - inside)
             products[k] = inside.T @ inside
-        summing = sparse.csr_array(member, dtype=float)
-        influence = summing @ self.influence.reshape(self.n_cells, -1)
-        influence = influence.reshape(len(sets), *self.influence.shape[1:])
-        return Sums(summing @ self.totals, influence, summing @ self.noise, products), across
+        over_cells = sparse.csr_array(has_cell, dtype=float)
+        # A sparse product takes only two axes.
+        influence = over_cells @ self.influence.reshape(self.n_cells, -1)
+        return Sums(
+            totals=over_cells @ self.totals,
+            influence=influence.reshape(len(sets), n_terms, self.influence.shape[-1]),
+            noise=over_cells @ self.noise,
+            products=products,
+            across=across,
+        )
 
-    def outside(self, inside: Sums, across: np.ndarray) -> Sums:
-        """Sum over the rows that each set leaves out, from what `within` returned."""
-        rest = Sums(*(whole - part for whole, part in zip(self.everything, inside, strict=True)))
-        return rest._replace(products=rest.products - across - across.mT)
+    def outside(self, inside: Sums) -> Sums:
+        """Sum over the rows that each set leaves out."""
+        whole = self.everything
+        return Sums(
+            totals=whole.totals - inside.totals,
+            influence=whole.influence - inside.influence,
+            noise=whole.noise - inside.noise,
+            products=whole.products - inside.products - inside.across - inside.across.mT,
+            across=inside.across.mT,
+        )
 
     def evaluate(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
         """Return the metrics, as sets × metrics, and their slopes, as sets × terms × metrics.
 
-        An imaginary step in each total gives the slope to machine precision, so that no metric
-        has to state its own.
+        No metric has to state its own slope. For a tiny h, f(x + ih) = f(x) + ih f′(x), so an
+        imaginary step in each total in turn gives both to machine precision.
         """
-        stepped = sums.totals[:, None] + 1j * STEP * np.eye(self.terms.shape[1])
+        stepped = sums.totals[:, None] + 1j * COMPLEX_STEP * np.eye(self.terms.shape[1])
         by_resample = sums.influence.mT[:, None]
-        found = np.concatenate([self._apply(m, stepped, by_resample) for m in self.metrics], -1)
-        return found[:, 0].real, np.nan_to_num(found.imag / STEP)
+        results = [self._apply(metric, stepped, by_resample) for metric in self.metrics]
+        joined = np.concatenate(results, axis=-1)
+        return joined[:, 0].real, np.nan_to_num(joined.imag / COMPLEX_STEP)
 
     def by_row(self) -> dict[str, np.ndarray]:
         """Return the metrics that single rows have."""
-        found = [
-            column for m in self.metrics if m.by_row for column in self._apply(m, self.terms).T
-        ]
-        return dict(zip((name for m, name in self.outputs if m.by_row), found, strict=True))
+        names = [output.name for output in self.outputs if output.metric.by_row]
+        columns: list[np.ndarray] = []
+        for metric in self.metrics:
+            if metric.by_row:
+                columns.extend(self._apply(metric, self.terms).T)
+        return dict(zip(names, columns, strict=True))
 
-    def _widths(self) -> list[int]:
-        totals, by_resample = self.everything.totals, self.everything.influence.mT
-        return [self._apply(metric, totals, by_resample).shape[-1] for metric in self.metrics]
+    def _add(self, block: Any, part: slice) -> None:
+        """Store a block's terms, and add its influence and noise to its cells'."""
+        cells, over_cells = summing_matrix(self.cells[part])
+        for term, columns in self.columns.items():
+            computed = term(block)
+            assert computed is not None  # the first block had it
+            self.terms[part, columns] = np.atleast_2d(computed.value).T
+            if computed.influence is None:
+                continue
+            by_column = np.array(computed.influence, dtype=float, ndmin=3, copy=None)
+            n = by_column.shape[-1]
+            for column, influence in enumerate(by_column, start=columns.start):
+                self.influence[cells, column] += over_cells @ influence
+                centred_squares = np.vecdot(influence, influence) - influence.sum(axis=1) ** 2 / n
+                self.noise[cells, column] += over_cells @ centred_squares / (n * (n - 1))
+
+    def _outputs_of(self, metric: Metric) -> list[Output]:
+        value = self._apply(metric, self.everything.totals, self.everything.influence.mT)
+        if value.shape[-1] == 1:
+            return [Output(metric, metric.name)]
+        return [Output(metric, f"{metric.name}[{label}]") for label in self.classes]
 
     def _apply(self, metric: Metric, totals: np.ndarray, by_resample: Any = None) -> np.ndarray:
+        """Call a metric's formula on its own columns of some totals."""
         arguments = [totals[..., self.columns[term]] for term in metric.terms]
         arguments += [by_resample[..., self.columns[term]] for term in metric.by_resample]
         with np.errstate(invalid="ignore", divide="ignore"):  # 0/0 is NaN, and meant to be
             return metric.formula(*arguments)
+
+
+def _term_columns(metrics: list[Metric], one_row: Any) -> dict[RowTerm, slice]:
+    """Try each term on a block of one row, to learn if it can be computed and how wide it is."""
+    needed: list[RowTerm] = [rows]  # first, as `Sums` promises
+    for metric in metrics:
+        needed += metric.terms + metric.by_resample
+    columns = {}
+    start = 0
+    for term in dict.fromkeys(needed):
+        computed = term(one_row)
+        if computed is not None:
+            columns[term] = slice(start, start + computed.value.size)
+            start += computed.value.size
+    return columns

@@ -25,12 +25,13 @@ def subgroups(attributes: pd.DataFrame) -> Iterator[Subgroup]:
     largest = n_attributes if n_attributes <= MAX_FULLY_CROSSED else 2
     for size in range(1, largest + 1):
         for names in combinations(attributes, size):
-            cells = cell_codes(attributes[list(names)], len(attributes))
-            ordered = np.argsort(cells, kind="stable")
+            crossed = attributes[list(names)]
+            cells = cell_codes(crossed, len(crossed))
+            by_cell = np.argsort(cells, kind="stable")
             starts = np.append(0, np.bincount(cells).cumsum()[:-1])
-            labels = zip(*(attributes[name].iloc[ordered[starts]] for name in names), strict=True)
-            for values, rows in zip(labels, np.split(ordered, starts[1:]), strict=True):
-                yield Subgroup(" & ".join(names), " & ".join(values), rows)
+            labels = crossed.iloc[by_cell[starts]].to_numpy()  # from each cell's first row
+            for values, rows in zip(labels, np.split(by_cell, starts[1:]), strict=True):
+                yield Subgroup(attribute=" & ".join(names), name=" & ".join(values), rows=rows)
 
 
 def cell_codes(attributes: pd.DataFrame, n_rows: int) -> np.ndarray:

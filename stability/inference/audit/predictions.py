@@ -11,8 +11,8 @@ from stability.checks import cautions
 from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import Pairing
 from stability.fitting.store import Arrays
+from stability.inference.auc.ranking import Ranking
 from stability.inference.decisions import labels_of
-from stability.inference.ranking import Ranking
 from stability.inference.row_sums import RowBlocks
 
 #: Members × rows × classes that stay in the processor's cache.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stability.inference.ranking import pseudo_values
+from stability.inference.auc.pairs import pseudo_values
 from stability.metrics import beyond_chance, chance_disagreement
 
 #: For each class that is ranked against the rest, its position, and scores shaped as the labels.

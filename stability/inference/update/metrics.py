@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stability.inference.auc.ranking import Ranking
 from stability.inference.declaring import Metric, Term, mean_ratio, rows
 from stability.inference.estimates import Estimates, estimate
-from stability.inference.ranking import Ranking
 from stability.inference.row_sums import RowBlocks
 
 BLOCK_ROWS = 2**16
