@@ -102,13 +102,13 @@ def _read_row_by_row(data: bytes, layout: Layout, parse_cells: CellParser, targe
     """Check each row, skip those that are not data, and parse the rest."""
     header = layout.header
     spans = [
-        slice(row.line - 1, row.last_line)
+        range(row.line - 1, row.last_line)
         for row in rows_of(data, layout.delimiter)
         if row.line > header.line and header.is_data(row)
     ]
     require_size(len(spans), header.width)
     lines = data.splitlines(keepends=True)
-    text = b"".join(line for span in spans for line in lines[span])
+    text = b"".join([lines[k] for span in spans for k in span])
 
     # Rows may differ in their empty last cells, so a stand-in header sets the width.
     stand_in = f"{layout.delimiter * (header.width - 1)}_\n".encode()
@@ -120,19 +120,19 @@ def _read_row_by_row(data: bytes, layout: Layout, parse_cells: CellParser, targe
         raise Refusal("Its rows cannot be told apart for sure. Check its quotation marks.")
 
     names = list(map(folded, header.names))
-    long_spans = [span for span in spans if span.stop - span.start > 1]
+    long_spans = [span for span in spans if len(span) > 1]
     if long_spans and folded(target) in names:
         _require_no_joined_rows(lines, long_spans, layout, table[names.index(folded(target))])
     return Body(table, text, lines=np.array([span.start + 1 for span in spans]))
 
 
 def _require_no_joined_rows(
-    lines: list[bytes], spans: list[slice], layout: Layout, target: pd.Series
+    lines: list[bytes], spans: list[range], layout: Layout, target: pd.Series
 ) -> None:
     """Between two stray quotation marks, whole rows pass for one cell of several lines."""
     labels = set(target)
     for span in spans:
-        rows = [line.decode().rstrip("\r\n").split(layout.delimiter) for line in lines[span]]
+        rows = [lines[k].decode().rstrip("\r\n").split(layout.delimiter) for k in span]
         if any(len(row) != layout.header.width for row in rows):
             continue
         ends = [row[target.name].strip('" ') for row in (rows[0], rows[-1])]
