@@ -5,8 +5,6 @@ tested on the same rows. Labels may be of any type, from any number of classes. 
 Only the names in ``__all__`` are public.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -146,14 +144,22 @@ def row_disagreement(votes: np.ndarray) -> np.ndarray:
     return (n_members**2 - (votes**2).sum(axis=-1)) / (n_members * (n_members - 1))
 
 
-def chance_disagreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Turn two counts of labels, with classes last, into the chance that one from each differ."""
-    return 1 - (first * second).sum(axis=-1) / (first.sum(axis=-1) * second.sum(axis=-1))
+def chance_disagreement(
+    first: np.ndarray, second: np.ndarray, n_pairs: np.ndarray | None = None
+) -> np.ndarray:
+    """Turn two counts of labels, with classes last, into the chance that one from each differ.
+
+    ``n_pairs`` is the number of ways to take one from each. By default the counts give it.
+    """
+    if n_pairs is None:
+        n_pairs = first.sum(axis=-1) * second.sum(axis=-1)
+    return 1 - (first * second).sum(axis=-1) / n_pairs
 
 
-def beyond_chance(disagreement: Any, by_chance: Any) -> Any:
+def beyond_chance(disagreement: np.ndarray | float, by_chance: np.ndarray | float) -> np.ndarray:
     """Return κ, the share of chance disagreement that is avoided; NaN if there is none to avoid."""
-    return 1 - disagreement / np.where(np.real(by_chance) > 1e-12, by_chance, np.nan)
+    possible = np.real(by_chance) > 1e-12  # an audit passes complex numbers, to find the slope
+    return 1 - disagreement / np.where(possible, by_chance, np.nan)
 
 
 def _as_labels(labels: ArrayLike, min_members: int) -> np.ndarray:
@@ -175,11 +181,13 @@ def _require_labels(array: np.ndarray, name: str) -> None:
 
 
 def _share_right(labels: ArrayLike, y: ArrayLike) -> np.ndarray:
-    array, truth = _as_labels(labels, min_members=1), np.asarray(y)
+    array = _as_labels(labels, min_members=1)
+    truth = np.asarray(y)
     if truth.shape != array.shape[1:]:
         raise ValueError(f"y must have shape {array.shape[1:]}, like a member; got {truth.shape}.")
     _require_labels(truth, "y")
-    predicted, true = array[0, :1].tolist()[0], truth[:1].tolist()[0]
+    predicted = array.item(0)
+    true = truth.item(0)
     if isinstance(predicted, str) != isinstance(true, str):
         raise ValueError(f"labels and y mix text and numbers, such as {predicted!r} and {true!r}.")
     return (array == truth).mean(axis=0)

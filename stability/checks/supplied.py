@@ -60,13 +60,15 @@ def as_probabilities(p: np.ndarray, name: str) -> np.ndarray:
             p = p.astype(float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be numbers: {error}") from error
-    if np.isnan(lowest := p.min()):
+    lowest = p.min()
+    if np.isnan(lowest):
         raise ValueError(f"{name} has missing values.")
     if lowest < 0 or p.max() > 1:
         raise ValueError(f"{name} must lie in [0, 1]; they run from {lowest} to {p.max()}.")
     if p.ndim == 3 and p.shape[2] == 1:
         return p[..., 0]  # as a network with one output gives them
     if p.ndim == 3:
+        # einsum sums a short axis much faster than sum does.
         miss = max(abs(np.einsum("rk->r", member) - 1).max() for member in p)
         if miss > SUM_TOLERANCE:
             raise ValueError(
@@ -78,14 +80,16 @@ def as_probabilities(p: np.ndarray, name: str) -> np.ndarray:
 
 def named_columns(members: Any, seen: list[tuple[str, np.ndarray]]) -> pd.Index | None:
     """Return the classes, if the members are DataFrames whose columns are named after them."""
-    listed = isinstance(members, list | tuple)
-    columns = (
-        [member.columns for member in members if isinstance(member, pd.DataFrame)] if listed else []
-    )
-    if not all(names.equals(columns[0]) for names in columns):
+    if not isinstance(members, list | tuple):
+        return None
+    columns = [member.columns for member in members if isinstance(member, pd.DataFrame)]
+    if not columns:
+        return None
+    first = columns[0]
+    if not all(names.equals(first) for names in columns):
         raise ValueError("The members of probabilities differ in their columns or their order.")
     occurring = {label for _, labels in seen for label in pd.unique(labels)}
-    return columns[0] if columns and len(columns[0]) > 1 and occurring <= set(columns[0]) else None
+    return first if len(first) > 1 and occurring <= set(first) else None
 
 
 def distinct_labels(labels: np.ndarray) -> np.ndarray:
@@ -101,26 +105,35 @@ def resolve_classes(
 ) -> np.ndarray:
     """Return the classes: those given, or else what the labels and the columns of ``p`` imply."""
     found = classes_of(seen) if seen else np.array([0])
-    n_columns = None if p is None else 2 if p.ndim == 2 else p.shape[2]
-    if given is not None:
+    n_columns = None
+    if p is not None:
+        n_columns = 2 if p.ndim == 2 else p.shape[2]
+    if given is None:
+        classes = _implied_classes(found, n_columns)
+    else:
         classes = class_labels(given, "classes")
         if len(set(classes)) < max(len(classes), 2):
             raise ValueError(
                 f"classes must be two or more distinct labels; got {classes.tolist()}."
             )
-    elif found.dtype == bool:
-        classes = np.array([False, True])
-    elif n_columns and 0 in found.tolist() and set(found) <= set(range(n_columns)):
-        classes = np.arange(n_columns)
-    elif n_columns is None and len(found) == 1:  # the other class never appears, so has no name
-        (only,) = found.tolist()
-        other = f"not {only}" if isinstance(only, str) else int(only == 0)
-        classes = np.array([0, 1] if only in (0, 1) else [only, other])
-    else:
-        classes = found
     if n_columns not in (None, len(classes)):
         raise ValueError(
             f"probabilities covers {n_columns} classes, but the labels are {classes.tolist()}. "
             "Give one column for each class, and pass classes to name them in order."
         )
     return classes
+
+
+def _implied_classes(found: np.ndarray, n_columns: int | None) -> np.ndarray:
+    """Add to the labels that occur any classes that must exist although no row has them."""
+    if found.dtype == bool:
+        return np.array([False, True])
+    if n_columns and 0 in found.tolist() and set(found) <= set(range(n_columns)):
+        return np.arange(n_columns)  # the labels are positions among the columns
+    if n_columns is not None or len(found) != 1:
+        return found
+    # The other class never appears, so it needs a name.
+    only = found.item()
+    if only in (0, 1):
+        return np.array([0, 1])
+    return np.array([only, f"not {only}" if isinstance(only, str) else 0])

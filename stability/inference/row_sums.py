@@ -147,6 +147,7 @@ class RowSums:
     def _add(self, block: Any, part: slice) -> None:
         """Store a block's terms, and add its influence and noise to its cells'."""
         cells, over_cells = summing_matrix(self.cells[part])
+        noise = np.zeros_like(self.terms[part])
         for term, columns in self.columns.items():
             computed = term(block)
             assert computed is not None  # the first block had it
@@ -158,7 +159,8 @@ class RowSums:
             for column, influence in enumerate(by_column, start=columns.start):
                 self.influence[cells, column] += over_cells @ influence
                 centred_squares = np.vecdot(influence, influence) - influence.sum(axis=1) ** 2 / n
-                self.noise[cells, column] += over_cells @ centred_squares / (n * (n - 1))
+                noise[:, column] = centred_squares / (n * (n - 1))
+        self.noise[cells] += over_cells @ noise
 
     def _outputs_of(self, metric: Metric) -> list[Output]:
         value = self._apply(metric, self.everything.totals, self.everything.influence.mT)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stability.asking.rules import Likeliest, given_rule
+from stability.asking.rules import Likeliest, Rule, given_rule
 from stability.checks import cautions, supplied
 from stability.checks.alignment import shared_index, unit_codes
 from stability.checks.attributes import attribute_table
@@ -83,20 +83,30 @@ def audit_predictions(
     """
     if labels is None and probabilities is None:
         raise ValueError("Pass labels, probabilities or both.")
-    described = supplied.row_indexes(labels, "labels")
-    described |= supplied.row_indexes(probabilities, "probabilities")
-    described |= {"y": y, "reference": reference, "groups": groups}
-    described["reference_probabilities"] = reference_probabilities
-    labels = None if labels is None else supplied.stack_members(labels, "labels", (2,))
-    p: Any = None if probabilities is None else supplied.check_probabilities(probabilities)
+    # The shapes, and the rows that everything must agree on.
+    of_rows = supplied.row_indexes(labels, "labels")
+    of_rows |= supplied.row_indexes(probabilities, "probabilities")
+    if labels is not None:
+        labels = supplied.stack_members(labels, "labels", dimensions=(2,))
+    p = None if probabilities is None else supplied.check_probabilities(probabilities)
     shapes = [array.shape[:2] for array in (labels, p) if array is not None]
     if len(set(shapes)) > 1:
         raise ValueError(f"labels and probabilities differ in members × rows: {shapes}.")
     n_members, n_rows = shapes[0]
-    each = "each member (predictions are members × rows)"
-    index = shared_index(n_rows, each, sensitive_features=sensitive_features, **described)
-    attributes, units = attribute_table(sensitive_features), unit_codes(groups, n_rows)
+    index = shared_index(
+        n_rows,
+        "each member (predictions are members × rows)",
+        sensitive_features=sensitive_features,
+        **of_rows,
+        y=y,
+        reference=reference,
+        groups=groups,
+        reference_probabilities=reference_probabilities,
+    )
+    attributes = attribute_table(sensitive_features)
+    units = unit_codes(groups, n_rows)
 
+    # The classes, and each label as a position among them.
     columns = {"y": y, "reference": reference}
     seen = [(name, class_labels(v, name)) for name, v in columns.items() if v is not None]
     if labels is not None:
@@ -104,39 +114,71 @@ def audit_predictions(
     if classes is None:
         classes = supplied.named_columns(probabilities, seen)
     classes = supplied.resolve_classes(classes, seen, p)
-    known = {name: encode(column, classes) for name, column in seen}
+    encoded = {name: encode(column, classes) for name, column in seen}
 
-    rule, shipped = given_rule(classes, positive, threshold, top), None
-    if p is None and (not isinstance(rule, Likeliest) or reference_probabilities is not None):
+    rule = given_rule(classes, positive, threshold, top)
+    predictions = _decided(classes, rule, labels, p, reference_probabilities, encoded)
+    messages = _cautions(predictions)
+    if labels is not None and y is not None and not set(encoded["labels"]) <= set(encoded["y"]):
+        messages += cautions.about_unmatched(encoded["y"], encoded["labels"], classes, "labels")
+
+    run = AuditRun(
+        resampling=None, n_resamples=n_members, n_test=n_rows, grouped=groups is not None
+    )
+    test_rows = EvaluationRows(classes, predictions.y, attributes, units, index)
+    return Audit._of(predictions, test_rows, run, cautions.announce(messages))
+
+
+def _decided(
+    classes: np.ndarray,
+    rule: Rule,
+    labels: np.ndarray | None,
+    p: Any,
+    reference_p: Any,
+    encoded: dict[str, np.ndarray],
+) -> Predictions:
+    """Gather the predictions. The rule gives any labels that are missing, and checks the rest."""
+    if p is None and (not isinstance(rule, Likeliest) or reference_p is not None):
         raise ValueError("threshold, top and reference_probabilities need probabilities too.")
-    if reference_probabilities is not None:
-        shipped = supplied.one_member(reference_probabilities, "reference_probabilities", p)
-    if p is not None and p.ndim == 3 and len(classes) == 2:
-        p, shipped = (None if each is None else each[..., rule.positive] for each in (p, shipped))
-
-    def scores(member: np.ndarray) -> np.ndarray:
-        return by_class(member, len(classes), rule.positive)
+    if reference_p is not None:
+        reference_p = supplied.one_member(reference_p, "reference_probabilities", p)
+    if p is not None and p.ndim == 3 and len(classes) == 2:  # only the positive class is kept
+        p = p[..., rule.positive]
+        if reference_p is not None:
+            reference_p = reference_p[..., rule.positive]
 
     if labels is None:
-        votes = np.array([rule.decide(scores(member)) for member in p])
+        votes = [rule.decide(by_class(member, len(classes), rule.positive)) for member in p]
     else:
-        votes = np.array([encode(member, classes) for member in labels])
-    truth, theirs = known.get("y"), known.get("reference")
-    predictions = Predictions(classes, rule, votes, p, truth, theirs, shipped).following_own_rule()
-    if labels is not None and not isinstance(rule, Likeliest) and predictions.overruled():
-        raise ValueError(
-            f"Some of the labels are not what this rule gives. {rule.in_words(classes)} Leave out "
-            "labels, or the rule."
-        )
-    if shipped is not None and theirs is None and not predictions.by_vote:
-        predictions = replace(predictions, reference=rule.decide(scores(shipped)))
+        votes = [encode(member, classes) for member in labels]
+    predictions = Predictions(
+        classes=classes,
+        rule=rule,
+        labels=np.array(votes),
+        probabilities=p,
+        y=encoded.get("y"),
+        reference=encoded.get("reference"),
+        reference_probabilities=reference_p,
+    )
+    if labels is not None and predictions.overruled():
+        if not isinstance(rule, Likeliest):
+            raise ValueError(
+                f"Some of the labels are not what this rule gives. {rule.in_words(classes)} Leave "
+                "out labels, or the rule."
+            )
+        # The members follow a rule that is not known, so the reference's labels cannot be derived.
+        return replace(predictions, by_vote=True)
+    if reference_p is not None and predictions.reference is None:
+        return replace(predictions, reference=rule.decide(predictions.scores(reference_p)))
+    return predictions
 
-    messages = cautions.about_collapse(votes, classes, truth if top is None else None)
+
+def _cautions(predictions: Predictions) -> list[str]:
+    # With a top share, the user chose how few are selected, so y's shares are no yardstick.
+    y = predictions.y if predictions.rule.top is None else None
+    messages = cautions.about_collapse(predictions.labels, predictions.classes, y)
     messages += predictions.about_ties(supplied=True)
-    if top is not None:
-        messages += about_top(rule, (scores(member).T for member in p))
-    if labels is not None and y is not None and not set(known["labels"]) <= set(known["y"]):
-        messages += cautions.about_unmatched(known["y"], known["labels"], classes, "labels")
-    run = AuditRun(None, n_members, n_rows, groups is not None)
-    test_rows = EvaluationRows(classes, truth, attributes, units, index)
-    return Audit._of(predictions, test_rows, run, cautions.announce(messages))
+    if predictions.probabilities is not None:
+        scores = (predictions.scores(member).T for member in predictions.probabilities)
+        messages += about_top(predictions.rule, scores)
+    return messages

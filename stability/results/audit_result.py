@@ -1,6 +1,5 @@
 """An audit's tables, and their text, figure and page."""
 
-import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import SCHEMES
+from stability.inference.audit import unstable_rows
 from stability.inference.audit.metrics import METRICS
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import audit_tables
@@ -21,10 +21,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 HEADLINES = ["disagreement", "flip_rate", "accuracy", "balanced_accuracy", "kappa"]
-N_LEAST_STABLE, MAX_ROW_COLUMNS = 10, 4
+#: So many of the user's own columns help to recognise an unstable row on the page.
+MAX_ROW_COLUMNS = 4
 SUPPLIED = "The predictions of {n_resamples:,} models were supplied, and compared in all pairs."
-#: Bands of a row's disagreement. With two classes, an even split of the models gives about a half.
-BANDS = {"Never": 0, "Up to 10%": 0.1, "10% to 25%": 0.25, "25% to 40%": 0.4, "Over 40%": 1}
 
 
 class AuditRun(NamedTuple):
@@ -94,11 +93,11 @@ class Audit(Result):
     ) -> Self:
         """Tabulate some predictions."""
         tables = audit_tables(predictions, test_rows)
-        rule = predictions.rule
-        in_words = rule.in_words(predictions.classes)
+        in_words = predictions.rule.in_words(predictions.classes)
         if predictions.by_vote:
             in_words = "Each model decides by a rule of its own."
-        run = run._replace(rule=in_words, threshold=rule.threshold)
+        run = run._replace(rule=in_words, threshold=predictions.rule.threshold)
+        # No resampling is itself a fact: the predictions were supplied.
         facts = {k: v for k, v in run._asdict().items() if v is not None or k == "resampling"}
         return cls(
             overall=tables.overall,
@@ -130,9 +129,11 @@ class Audit(Result):
             return super().plot()
         if kind not in risk_plots.KINDS:
             raise ValueError(f"kind must be one of {['churn', *risk_plots.KINDS]}; got {kind!r}.")
-        if kind in (possible := risk_plots.available(self.by_row, self._curves)):
-            known = self.by_row, self._curves, self._run.threshold
-            return self._figure(lambda: risk_plots.draw(kind, *known))
+        possible = risk_plots.available(self.by_row, self._curves)
+        if kind in possible:
+            return self._figure(
+                lambda: risk_plots.draw(kind, self.by_row, self._curves, self._run.threshold)
+            )
         cause = (
             "They need the probabilities of one positive class. Prediction and classification "
             "also need the reference model's, and calibration and decision the true labels."
@@ -143,7 +144,8 @@ class Audit(Result):
         raise ValueError(f"This audit cannot give the plots {lacking}. {cause}")
 
     def _view(self) -> View:
-        run, overall = self._run, self.overall
+        run = self._run
+        overall = self.overall
         units = "test units" if run.grouped else "test rows"
         scope = f"Intervals cover the sampling of {units} and of the {run.n_resamples:,} "
         if run.resampling is None:
@@ -162,7 +164,8 @@ class Audit(Result):
             f"{compared} disagree on {rate(overall.loc['disagreement'], '95% interval ')} of rows, "
             f"judging by {run.n_test:,} test rows."
         )
-        right = gaps = None
+        right = None
+        gaps = None
         if "accuracy" in overall.index:
             right = f"A single model is right on {rate(overall.loc['accuracy'])}."
         if len(self.by_group):
@@ -207,6 +210,8 @@ class Audit(Result):
         scheme = SCHEMES.get(self._run.resampling or "")
         groups, n_groups = self._groups(grouped.MAX_LISTED)
         by_attribute = groups.groupby("attribute", sort=False)
+        disagreement = self.by_row["disagreement"].to_numpy()
+        worst = unstable_rows.least_stable(self.by_row)
         return {
             "method": (scheme.method if scheme else SUPPLIED).format(**self._run._asdict()),
             "reference_saw_all": scheme and scheme.pairing != "reference",
@@ -218,7 +223,10 @@ class Audit(Result):
             "axis": axis_end(groups),
             "risks": risk_plots.for_page(self.by_row),
             "threshold": self._run.threshold,
-            **_about_rows(self.by_row, known),
+            "bands": unstable_rows.bands(disagreement),
+            "tenth": unstable_rows.share_of_worst_tenth(disagreement),
+            "rows": self._named_rows(worst.rows, known),
+            "n_tied": worst.n_tied,
         }
 
     def _headlines(self) -> pd.DataFrame:
@@ -227,30 +235,14 @@ class Audit(Result):
     def _groups(self, at_most: int) -> tuple[pd.DataFrame, int]:
         return grouped.shown(self.by_group, self.gaps, "disagreement", ["accuracy"], at_most)
 
-
-def _about_rows(by_row: pd.DataFrame, known: pd.DataFrame | None) -> dict[str, Any]:
-    churn = by_row["disagreement"].to_numpy()
-    counts = np.bincount(np.searchsorted(list(BANDS.values()), churn), minlength=len(BANDS))
-    n_tenth = math.ceil(len(churn) / 10)
-    tenth = np.sort(churn)[-n_tenth:].sum() / churn.sum() if churn.any() else None
-
-    # Many rows split the vote evenly, and their scores' spread tells them apart.
-    keys = [k for k in ("disagreement", "std", "flip_rate") if k in by_row]
-    ranked = by_row.reset_index(drop=True).sort_values(keys, ascending=False, kind="stable")
-    worst = ranked[ranked["disagreement"] > 0].head(N_LEAST_STABLE)
-    last = worst[keys].tail(1).to_numpy()
-    n_tied = (ranked[keys].to_numpy()[len(worst) :] == last).all(axis=1).sum() if len(worst) else 0
-    rows = [
-        row
-        | {
-            "name": f"{str(by_row.index.name or 'row').capitalize()} {by_row.index[at]}",
-            "known": {} if known is None else known.iloc[at, :MAX_ROW_COLUMNS].dropna().to_dict(),
-        }
-        for at, row in worst.to_dict("index").items()
-    ]
-    return {
-        "bands": list(zip(BANDS, counts, counts / len(churn), strict=True)),
-        "tenth": tenth,
-        "rows": rows,
-        "n_tied": n_tied,
-    }
+    def _named_rows(self, rows: pd.DataFrame, known: pd.DataFrame | None) -> list[dict[str, Any]]:
+        """Add to some rows, indexed by position, what the reader would recognise them by."""
+        noun = str(self.by_row.index.name or "row").capitalize()
+        named = []
+        for position, row in rows.to_dict("index").items():
+            row["name"] = f"{noun} {self.by_row.index[position]}"
+            row["known"] = {}
+            if known is not None:
+                row["known"] = known.iloc[position, :MAX_ROW_COLUMNS].dropna().to_dict()
+            named.append(row)
+        return named

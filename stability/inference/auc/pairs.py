@@ -46,8 +46,8 @@ class Partition:
         by_part = np.argsort(self._small_codes.take(member.order), kind="stable")
         line = member.order.take(by_part)
         is_positive = self.is_positive.take(line)
-        rows_so_far = np.arange(1, len(line) + 1)
-        positives_so_far = is_positive.cumsum()
+        rows_so_far = np.arange(1, len(line) + 1, dtype=np.int32)  # narrow, for speed
+        positives_so_far = is_positive.cumsum(dtype=np.int32)
         if member.has_ties:
             ends = _ends_of_ties(member.scores.take(line), self._small_codes.take(line))
             rows_so_far = _halfway_through_ties(rows_so_far, ends)
@@ -85,4 +85,4 @@ def _halfway_through_ties(so_far: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Give all rows in a run the mean of a running count before the run and at its end."""
     at_end = so_far.take(ends)
     before = np.append(0, at_end[:-1])
-    return np.repeat((before + at_end) / 2, np.diff(ends, prepend=-1))
+    return np.repeat(before / 2 + at_end / 2, np.diff(ends, prepend=-1))

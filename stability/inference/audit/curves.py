@@ -1,11 +1,34 @@
 """What the plots of unstable risks need, small enough to keep once the predictions are gone."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
-MAX_MEMBERS, MAX_ROWS, N_BINS, N_POINTS, N_THRESHOLDS = 50, 300, 1000, 10, 40
+MAX_MEMBERS = 50
+MAX_ROWS = 300
+#: Rows are counted in so many narrow bins of risk, and the curves read only the counts.
+N_BINS = 1000
+N_CALIBRATION_POINTS = 10
+N_THRESHOLDS = 40
 #: The ``member`` of the reference model, and of the policy that selects every row.
-REFERENCE, EVERYONE = -1, -2
+REFERENCE = -1
+EVERYONE = -2
+
+
+class _Curve(NamedTuple):
+    plot: str
+    member: int
+    x: np.ndarray
+    y: np.ndarray
+
+
+class _Bins(NamedTuple):
+    """One member's totals in each bin of risk."""
+
+    rows: np.ndarray
+    positives: np.ndarray
+    risk: np.ndarray
 
 
 def spread_over(scores: np.ndarray) -> np.ndarray:
@@ -18,35 +41,64 @@ def instability_curves(
     p: np.ndarray, reference: np.ndarray | None, is_positive: np.ndarray | None
 ) -> pd.DataFrame:
     """Return ``plot``, ``member``, ``x`` and ``y``, from members × rows of one class's risks."""
-    members, found = dict(enumerate(p[:MAX_MEMBERS])), []
+    members = dict(enumerate(p[:MAX_MEMBERS]))
+    curves = []
     if reference is not None:
         rows = spread_over(reference)
-        found += [("prediction", k, reference[rows], risks[rows]) for k, risks in members.items()]
+        for member, risks in members.items():
+            curves.append(_Curve("prediction", member, reference[rows], risks[rows]))
         members[REFERENCE] = reference
     if is_positive is not None:
-        # Rows are counted in narrow bins of risk once, and both kinds of curve read the counts.
-        bins = {k: (risks * N_BINS + 1e-9).astype(int) for k, risks in members.items()}
-        counts = {
-            k: np.array([np.bincount(at, w, N_BINS + 1) for w in (None, is_positive, members[k])])
-            for k, at in bins.items()
-        }
-        pooled = np.sum([rows for rows, _, _ in counts.values()], axis=0)
-        below = (np.cumsum(pooled) - pooled) / pooled.sum()
-        tenth = (below * N_POINTS).astype(int)
-        last = np.clip(np.searchsorted(below, 0.99), N_THRESHOLDS, 0.9 * N_BINS)
-        steps = np.linspace(0, last, N_THRESHOLDS + 1).round().astype(int)[1:]
-        t = steps / N_BINS
-        for k, table in counts.items():
-            n, events, risk = (np.bincount(tenth, column) for column in table)
-            found.append(("calibration", k, risk[n > 0] / n[n > 0], events[n > 0] / n[n > 0]))
-            selected, hits, _ = table[:, ::-1].cumsum(axis=1)[:, ::-1][:, steps] / len(is_positive)
-            found.append(("decision", k, t, hits - (selected - hits) * t / (1 - t)))
-        rate = is_positive.mean()
-        found.append(("decision", EVERYONE, t, rate - (1 - rate) * t / (1 - t)))
-    if not found:
+        curves += _against_labels(members, is_positive)
+    if not curves:
         return pd.DataFrame()
-    plots, numbers, x, y = zip(*found, strict=True)
-    sizes = [len(each) for each in x]
-    plot = pd.Categorical(plots).repeat(sizes)
-    points = {"x": np.concatenate(x, dtype=float), "y": np.concatenate(y, dtype=float)}
-    return pd.DataFrame({"plot": plot, "member": np.repeat(numbers, sizes), **points})
+    sizes = [len(curve.x) for curve in curves]
+    return pd.DataFrame(
+        {
+            "plot": pd.Categorical([curve.plot for curve in curves]).repeat(sizes),
+            "member": np.repeat([curve.member for curve in curves], sizes),
+            "x": np.concatenate([curve.x for curve in curves], dtype=float),
+            "y": np.concatenate([curve.y for curve in curves], dtype=float),
+        }
+    )
+
+
+def _against_labels(members: dict[int, np.ndarray], is_positive: np.ndarray) -> list[_Curve]:
+    """Return each member's calibration curve and decision curve."""
+    binned = {member: _binned(risks, is_positive) for member, risks in members.items()}
+    pooled = np.sum([bins.rows for bins in binned.values()], axis=0)
+    share_below = (np.cumsum(pooled) - pooled) / pooled.sum()
+    # All members share the calibration points, which hold about equal numbers of rows.
+    point_of_bin = (share_below * N_CALIBRATION_POINTS).astype(int)
+    # Thresholds run up to the 99th percentile of risk, but stop short of 1, where odds explode.
+    last_bin = np.clip(np.searchsorted(share_below, 0.99), N_THRESHOLDS, 0.9 * N_BINS)
+    threshold_bins = np.linspace(0, last_bin, N_THRESHOLDS + 1).round().astype(int)[1:]
+    thresholds = threshold_bins / N_BINS
+
+    def share_selected(counts: np.ndarray) -> np.ndarray:
+        at_or_above = counts[::-1].cumsum()[::-1]
+        return at_or_above[threshold_bins] / len(is_positive)
+
+    def net_benefit(hits: np.ndarray, selected: np.ndarray | float) -> np.ndarray:
+        return hits - (selected - hits) * thresholds / (1 - thresholds)
+
+    curves = []
+    for member, bins in binned.items():
+        rows, positives, risk = (np.bincount(point_of_bin, totals) for totals in bins)
+        used = rows > 0
+        predicted = risk[used] / rows[used]
+        observed = positives[used] / rows[used]
+        curves.append(_Curve("calibration", member, predicted, observed))
+        benefit = net_benefit(share_selected(bins.positives), share_selected(bins.rows))
+        curves.append(_Curve("decision", member, thresholds, benefit))
+    benefit = net_benefit(is_positive.mean(), selected=1)
+    return [*curves, _Curve("decision", EVERYONE, thresholds, benefit)]
+
+
+def _binned(risks: np.ndarray, is_positive: np.ndarray) -> _Bins:
+    bins = (risks * N_BINS + 1e-9).astype(int)  # a risk on an edge must not round to under it
+    return _Bins(
+        rows=np.bincount(bins, minlength=N_BINS + 1),
+        positives=np.bincount(bins, is_positive, minlength=N_BINS + 1),
+        risk=np.bincount(bins, risks, minlength=N_BINS + 1),
+    )

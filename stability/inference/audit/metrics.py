@@ -1,13 +1,17 @@
 """The audit's metrics. Each is declared here once, and its intervals, gaps and tables follow.
 
-The row terms come first, and `METRICS`, at the end, combines them.
+The row terms come first, and `METRICS`, at the end, combines them. A term that is a plain mean over
+members uses `Term.mean_of`. Any other states its *influence*: how much each member moves it, which
+is its derivative with respect to that member's weight, or the jackknife's stand-in for one.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stability.inference.audit.predictions import Block, entropy, log2, quantile
+from stability.inference.audit.blocks import Block
+from stability.inference.audit.summaries import entropy, log2, quantile
 from stability.inference.declaring import Metric, Term, mean_ratio, row_mean, rows
 from stability.metrics import beyond_chance, chance_disagreement, row_disagreement
 
@@ -16,7 +20,9 @@ from stability.metrics import beyond_chance, chance_disagreement, row_disagreeme
 
 def _disagreement(block: Block) -> Term:
     if block.pairing != "all":
-        return Term.mean_of(np.not_equal(*block.pairs(block.labels, block.reference)))
+        first, second = block.pairs(block.labels, block.reference)
+        return Term.mean_of(first != second)
+    # The more members share its label, the more a member lowers the disagreement.
     allies = np.take_along_axis(block.votes.T, block.labels, axis=1)
     jackknife = allies * (-2 / max(block.labels.shape[1] - 2, 1))
     return Term(row_disagreement(block.votes.T), jackknife)
@@ -30,9 +36,10 @@ def _flips(block: Block) -> Term | None:
 
 def _lead(block: Block) -> Term:
     if block.pairing != "all":
-        return Term.mean_of(np.equal(*block.pairs(block.labels, block.reference)))
-    second, first = np.argsort(block.votes, axis=0)[-2:, :, None]
-    return Term.mean_of(np.subtract(block.labels == first, block.labels == second, dtype=float))
+        first, second = block.pairs(block.labels, block.reference)
+        return Term.mean_of(first == second)
+    runner_up, winner = np.argsort(block.votes, axis=0)[-2:, :, None]
+    return Term.mean_of(np.subtract(block.labels == winner, block.labels == runner_up, dtype=float))
 
 
 def _votes(block: Block) -> Term:
@@ -49,11 +56,18 @@ def _paired_votes(block: Block) -> Term:
     return Term.mean_of(np.concatenate(sides, dtype=float))
 
 
-def _kappa(flips: Any, votes: Any, n: Any, paired_votes: Any) -> np.ndarray:
-    """Take chance from each pair's own labels, and its slope from the members' mean shares."""
-    within_pairs = chance_disagreement(*np.split(paired_votes, 2, axis=-1)).mean(axis=-1)
-    pooled = 1 - ((votes / n) ** 2).sum(axis=-1)
-    return beyond_chance(flips / n, (within_pairs + pooled - pooled.real)[..., None])
+def _kappa(
+    flips: np.ndarray, votes: np.ndarray, n: np.ndarray, paired_votes: np.ndarray
+) -> np.ndarray:
+    """Take chance from each pair's own labels, and its slope from the members' pooled votes."""
+    own, partners = np.split(paired_votes, 2, axis=-1)
+    within_pairs = chance_disagreement(own, partners).mean(axis=-1)
+    pooled = chance_disagreement(votes, votes, n_pairs=n[..., 0] ** 2)
+    # Complex step: a slope with no value. `RowSums.evaluate` carries slopes in the imaginary part,
+    # and passes the paired votes as constants, so `within_pairs` has no slope of its own.
+    slope_of_chance = pooled - pooled.real
+    by_chance = within_pairs + slope_of_chance
+    return beyond_chance(flips / n, by_chance[..., None])
 
 
 def _actual(block: Block) -> Term | None:
@@ -86,9 +100,10 @@ def _std(block: Block) -> Term | None:
         return None
     if block.pairing != "all":
         return Term.mean_of(_distance(block) / np.sqrt(2))
-    p = _spread_of(block)
+    p = block.distinct_p
     squares = np.square(p - p.mean(axis=-1, keepdims=True))
     std = np.sqrt(squares.sum(axis=-1) / (p.shape[-1] - 1))
+    # From the influence on a variance to that on its root, in place for speed.
     squares /= 2 * np.where(std > 0, std, 1)[..., None]
     return Term(std.mean(axis=0), squares.mean(axis=0))
 
@@ -98,24 +113,24 @@ def _iqr(block: Block) -> Term | None:
         return None
     if block.pairing != "all":
         return Term.mean_of(_distance(block) / 2)
-    p = _spread_of(block)
-    ordered = np.sort(p, axis=-1)
-    (low, on_low), (high, on_high) = (_quantile(p, ordered, q) for q in (0.25, 0.75))
+    p = block.distinct_p
+    ascending = np.sort(p, axis=-1)
+    low, on_low = _quantile(p, ascending, 0.25)
+    high, on_high = _quantile(p, ascending, 0.75)
     return Term((high - low).mean(axis=0), (on_high - on_low).mean(axis=0))
 
 
 def _distance(block: Block) -> np.ndarray:
-    return np.abs(np.subtract(*block.paired_p)).mean(axis=0)
+    first, second = block.paired_p
+    return np.abs(first - second).mean(axis=0)
 
 
-def _spread_of(block: Block) -> np.ndarray:
-    return block.p[1:] if len(block.p) == 2 else block.p  # two classes have the same spread
-
-
-def _quantile(p: np.ndarray, ordered: np.ndarray, q: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return a linear quantile over members, and each member's influence on it."""
-    value, floor, step = quantile(ordered, q)
-    return value, (p > floor[..., None]) * ((p.shape[-1] - 1) * step)[..., None]
+def _quantile(p: np.ndarray, ascending: np.ndarray, q: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return a quantile over members, and each member's influence on it."""
+    found = quantile(ascending, q)
+    # Each member above it pulls it up, and further where the members are sparse.
+    pull = (p.shape[-1] - 1) * found.step
+    return found.value, (p > found.lower_neighbour[..., None]) * pull[..., None]
 
 
 def _squared_error(block: Block) -> Term | None:
@@ -127,17 +142,17 @@ def _squared_error(block: Block) -> Term | None:
 def _from_reference(block: Block) -> Term | None:
     if block.p is None or block.reference_p is None:
         return None
-    return _over_classes(block, np.abs, block.whole.scores(block.reference_p))
+    return _over_classes(block, np.abs, block.reference_p)
 
 
-def _over_classes(block: Block, size: Any, target: np.ndarray) -> Term:
+def _over_classes(block: Block, size: np.ufunc, target: np.ndarray) -> Term:
     """Halve a distance summed over classes, so that with two it is that of either one."""
-    p = _spread_of(block)
+    p = block.distinct_p
     total = size(p - target[-len(p) :, :, None]).sum(axis=0)
     return Term.mean_of(block.by_resample(total / min(len(p), 2)))
 
 
-def _own_entropy(block: Block) -> Any:
+def _own_entropy(block: Block) -> Term | None:
     if block.p is None:
         return None
     if block.pairing != "all":
@@ -146,18 +161,22 @@ def _own_entropy(block: Block) -> Any:
     return Term.mean_of(block.entropy)
 
 
-def _entropy_of_mean(block: Block) -> Any:
+def _entropy_of_mean(block: Block) -> Term | None:
     if block.p is None:
         return None
     if block.pairing != "all":
-        return Term.mean_of(entropy(np.add(*block.paired_p) / 2))
-    return Term(entropy(block.mean), -np.einsum("kr,krm->rm", log2(block.mean), block.p))
+        first, second = block.paired_p
+        return Term.mean_of(entropy((first + second) / 2))
+    cross_entropy = np.einsum("kr,krm->rm", -log2(block.mean), block.p)
+    return Term(entropy(block.mean), cross_entropy)
 
 
 def _surplus_entropy(block: Block) -> Term | None:
-    if block.p is None:
+    overall = _entropy_of_mean(block)
+    own = _own_entropy(block)
+    if overall is None or own is None:
         return None
-    overall, own = _entropy_of_mean(block), _own_entropy(block)
+    assert overall.influence is not None and own.influence is not None
     surplus = np.maximum(overall.value - own.value, 0)  # negative only by rounding
     return Term(surplus, overall.influence - own.influence)
 
@@ -165,17 +184,18 @@ def _surplus_entropy(block: Block) -> Term | None:
 # The ensemble's label.
 
 
-def _ensemble_says(block: Block, label: np.ndarray, applies: Any = True) -> Term:
+def _ensemble_says(block: Block, label: np.ndarray, applies: np.ndarray | bool = True) -> Term:
     """Mark the rows that get a label. It has no derivative, so influence is the jackknife's."""
     without = (block.ensemble_without == label[..., None]) & np.expand_dims(applies, -1)
-    return Term((block.ensemble == label) & applies, without * (1.0 - block.whole.n_resamples))
+    jackknife = without * (1.0 - block.whole.n_resamples)
+    return Term((block.ensemble == label) & applies, jackknife)
 
 
 def _ensemble_right(block: Block) -> Term | None:
     return None if block.y is None else _ensemble_says(block, block.y)
 
 
-def _selected(block: Block, applies: Any = True) -> Term:
+def _selected(block: Block, applies: np.ndarray | bool = True) -> Term:
     return _ensemble_says(block, block.positions[block.of_interest, None], applies)
 
 
@@ -191,11 +211,22 @@ def _false_alarms(block: Block) -> Term | None:
     return None if block.y is None else _selected(block, ~_positives(block).value)
 
 
-def _error_rate(name: str, meaning: str, ratio: Any) -> Metric:
-    """Declare a ratio of the hits, the false alarms, the positive rows and the negative rows."""
+class _Counts(NamedTuple):
+    """The totals that an error rate is a ratio of."""
 
-    def formula(hits: Any, alarms: Any, positives: Any, n: Any) -> np.ndarray:
-        return mean_ratio(*ratio(hits, alarms, positives, n - positives))
+    hits: np.ndarray
+    false_alarms: np.ndarray
+    positives: np.ndarray
+    negatives: np.ndarray
+
+
+def _error_rate(name: str, meaning: str, ratio: Callable[[_Counts], tuple]) -> Metric:
+    """Declare a rate, from a function that returns its numerator and its denominator."""
+
+    def formula(hits: Any, false_alarms: Any, positives: Any, n: Any) -> np.ndarray:
+        counts = _Counts(hits, false_alarms, positives, negatives=n - positives)
+        numerators, denominators = ratio(counts)
+        return mean_ratio(numerators, denominators)
 
     terms = (_hits, _false_alarms, _positives, rows)
     return Metric(name, meaning, terms, formula, over_classes=_positives)
@@ -236,12 +267,22 @@ _DECLARED = [
         over_classes=_actual,
     ),
     Metric("ensemble_accuracy", "The models together are right.", (_ensemble_right, rows)),
-    _error_rate("tpr", "A positive row is selected.", lambda tp, fp, p, n: (tp, p)),
-    _error_rate("tnr", "A negative row is not selected.", lambda tp, fp, p, n: (n - fp, n)),
-    _error_rate("fpr", "A negative row is selected.", lambda tp, fp, p, n: (fp, n)),
-    _error_rate("fnr", "A positive row is not selected.", lambda tp, fp, p, n: (p - tp, p)),
-    _error_rate("ppv", "A selected row is positive.", lambda tp, fp, p, n: (tp, tp + fp)),
-    _error_rate("f1", "A mean of tpr and ppv.", lambda tp, fp, p, n: (2 * tp, p + tp + fp)),
+    _error_rate("tpr", "A positive row is selected.", lambda n: (n.hits, n.positives)),
+    _error_rate(
+        "tnr",
+        "A negative row is not selected.",
+        lambda n: (n.negatives - n.false_alarms, n.negatives),
+    ),
+    _error_rate("fpr", "A negative row is selected.", lambda n: (n.false_alarms, n.negatives)),
+    _error_rate(
+        "fnr", "A positive row is not selected.", lambda n: (n.positives - n.hits, n.positives)
+    ),
+    _error_rate("ppv", "A selected row is positive.", lambda n: (n.hits, n.hits + n.false_alarms)),
+    _error_rate(
+        "f1",
+        "A mean of tpr and ppv.",
+        lambda n: (2 * n.hits, n.positives + n.hits + n.false_alarms),
+    ),
     row_mean("brier", "The squared error of a single model's probability.", _squared_error),
     row_mean("mape", "How far a probability moves from the reference model's.", _from_reference),
 ]
