@@ -111,6 +111,7 @@ def test_a_new_code_version_is_never_served_an_old_result(tmp_path, monkeypatch)
 def test_editing_any_module_that_runs_in_a_fit_changes_the_key(tmp_path, monkeypatch):
     graph = grimp.build_graph("stability", cache_dir=None)
     modules = {"stability.fitting.loop", "stability.models.mlp", "stability.models.stable"}
+    modules |= {"stability.models.anchored", "stability.inference.audit.tables"}
     for folder in ("stability.models.engines", "stability.study.learners"):
         modules |= graph.find_children(folder)
     modules = modules.union(*map(graph.find_upstream_modules, modules))

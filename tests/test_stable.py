@@ -276,9 +276,9 @@ def test_refits_leave_an_anchor_or_a_frozen_step_as_it_is(update):
         ({"anchor_weight": "half"}, ValueError, "from 0 to 1"),
         ({"anchor": [0, 1]}, TypeError, "fitted model or a function"),
         ({"anchor": LogisticRegression()}, ValueError, "must be fitted.*NotFittedError"),
-        ({"anchor": lambda X: np.full(len(X), "1")}, ValueError, "such as '1', are not classes"),
-        ({"anchor": lambda X: X[:, 0] / 99}, ValueError, "are not classes"),
-        ({"anchor": lambda X: X}, ValueError, "one label per row"),
+        ({"anchor": lambda X: np.full(len(X), "1")}, ValueError, "the anchor has '1'"),
+        ({"anchor": lambda X: X[:, 0] / 99}, ValueError, r"must lie in \[0, 1\]"),
+        ({"anchor": lambda X: X}, ValueError, r"must lie in \[0, 1\]"),
     ],
 )
 def test_a_bad_anchor_is_named(update, parameters, error, message):

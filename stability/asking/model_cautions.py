@@ -2,20 +2,13 @@
 
 from typing import Any
 
-from stability.asking.parts import (
-    has_anchor,
-    is_fitted,
-    parts_of,
-    splits_by_group,
-    trained_parts,
-    validates_itself,
-)
+from stability.asking.parts import is_fitted
+from stability.asking.refitting import has_anchor, self_validating_parts, trained_parts
 
 
 def about_repeated_rows(estimator: Any, n_rows: int) -> list[str]:
     """Say if a sample with copies of a row would mislead the model."""
-    parts = (part for part in parts_of(estimator) if not splits_by_group(part))
-    names = [type(part).__name__ for part in parts if validates_itself(part, n_rows)]
+    names = list(self_validating_parts(estimator, n_rows))
     if not names:
         return []
     return [

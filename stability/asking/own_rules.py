@@ -1,11 +1,14 @@
-"""The rule that a model carries."""
+"""The rule that a model carries, and whether it can take another."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from stability.asking.parts import last_step, own_threshold
+from stability.asking.parts import comes_from
 from stability.asking.rules import Likeliest, Rule, Threshold, given_rule
+from stability.asking.traits import OwnThreshold, traits_of
+from stability.asking.wrappers import decider, last_step
 from stability.checks.labels import positive_class
 
 
@@ -14,17 +17,64 @@ def scoring_method(model: Any) -> str | None:
     return next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
 
 
-def rule_for(estimator: Any, classes: np.ndarray, positive: Any, threshold: Any, top: Any) -> Rule:
-    """Return the rule that the user gave, or else one that can be read from the model."""
-    rule, name = given_rule(classes, positive, threshold, top), type(estimator).__name__
+def fixed_threshold(estimator: Any) -> OwnThreshold | None:
+    """Return the threshold that every refit of a model is to have."""
+    last = last_step(estimator)  # not through a search, whose grid may change it
+    if type(last) is FixedThresholdClassifier and _cuts_probabilities(last):
+        value = 0.5 if last.threshold == "auto" else float(last.threshold)
+        return OwnThreshold(value, _selected_class(last.estimator, last.pos_label))
+    return uncopied_threshold(last) or traits_of(last).threshold
+
+
+def uncopied_threshold(estimator: Any) -> OwnThreshold | None:
+    """Return a threshold that ``clone`` would lose, since it is set on a fitted model."""
     last = last_step(estimator)
-    if getattr(last, "_keeps_old_decisions", False) and not isinstance(rule, Likeliest):
-        if threshold is None or threshold != last.threshold:
-            raise ValueError(
-                f"{type(last).__name__} does not decide by its scores alone, so a rule applied to "
-                "them would ignore its anchor. Give it the threshold itself."
-            )
-        return Likeliest(rule.positive)
+    if comes_from(last, "catboost") and last.is_fitted():
+        value = last.get_probability_threshold()
+        if value != 0.5:
+            return OwnThreshold(value, last.classes_.tolist()[1])
+    return None
+
+
+def threshold_in_use(fitted: Any) -> OwnThreshold | None:
+    """Return the threshold that a fitted model decides at, however it is wrapped."""
+    inner = decider(fitted)
+    if type(inner) is TunedThresholdClassifierCV and hasattr(inner, "best_threshold_"):
+        if not _cuts_probabilities(inner):
+            return None
+        label = inner._curve_scorer._get_pos_label()  # it has no public name
+        return OwnThreshold(float(inner.best_threshold_), _selected_class(inner, label))
+    return fixed_threshold(inner)
+
+
+def mean_threshold(fitted: list[Any]) -> OwnThreshold | None:
+    """Average the thresholds that refits of one model have tuned, if they all have."""
+    found = [own for own in map(threshold_in_use, fitted) if own is not None]
+    if len(found) < len(fitted):
+        return None
+    return found[0]._replace(value=float(np.mean([own.value for own in found])))
+
+
+def keeps_old_decisions(model: Any) -> bool:
+    """Say whether a model's decisions owe something to an earlier model's."""
+    return traits_of(decider(model)).keeps_old_decisions
+
+
+def as_rule(own: OwnThreshold, classes: np.ndarray, positive: int | None) -> Threshold:
+    """Return a model's own threshold as a rule on some classes."""
+    selects = positive_class(classes, own.label)
+    if selects is None:
+        raise ValueError(f"A model's own threshold suits two classes, not {classes.tolist()}.")
+    return Threshold(positive, own.value, selects)
+
+
+def rule_for(estimator: Any, classes: np.ndarray, positive: Any, threshold: Any, top: Any) -> Rule:
+    """Return the rule to apply to a model's scores: the user's, or else the model's own."""
+    rule = given_rule(classes, positive, threshold, top)
+    if keeps_old_decisions(estimator):
+        _require_same_rule(estimator, rule, classes)
+        return Likeliest(rule.positive)  # under which a model's own labels stand
+    name = type(estimator).__name__
     if threshold is not None and not hasattr(estimator, "predict_proba"):
         raise ValueError(
             f"threshold applies to probabilities, and {name} has no predict_proba. Use top, or "
@@ -32,6 +82,38 @@ def rule_for(estimator: Any, classes: np.ndarray, positive: Any, threshold: Any,
         )
     if top is not None and not scoring_method(estimator):
         raise ValueError(f"top ranks the rows, and {name} has no scores to rank them by.")
-    if isinstance(rule, Likeliest) and len(classes) == 2 and (own := own_threshold(estimator)):
-        return Threshold(rule.positive, own[0], positive_class(classes, own[1]) or 0)
+    own = fixed_threshold(estimator)
+    if own and isinstance(rule, Likeliest) and len(classes) == 2:
+        return as_rule(own, classes, rule.positive)
     return rule
+
+
+def _require_same_rule(anchored: Any, rule: Rule, classes: np.ndarray) -> None:
+    own = threshold_in_use(anchored)
+    if isinstance(rule, Likeliest) or (own is None and rule.threshold == 0.5 and len(classes) == 2):
+        return
+    if own is None or own.value != rule.threshold:
+        raise ValueError(
+            f"{type(decider(anchored)).__name__} does not decide by its scores alone, so a rule "
+            "applied to them would ignore its anchor. Give it the threshold itself."
+        )
+    if as_rule(own, classes, rule.positive) != rule:
+        raise ValueError(
+            f"The anchored model's threshold selects another class than "
+            f"{classes.tolist()[rule.positive or 0]!r}. Pass the same positive to both."
+        )
+
+
+def _cuts_probabilities(wrapper: Any) -> bool:
+    has_probabilities = hasattr(wrapper.estimator, "predict_proba")
+    return has_probabilities and wrapper.response_method != "decision_function"
+
+
+def _selected_class(model: Any, pos_label: Any) -> Any:
+    """Without ``pos_label`` it is the model's second class, and CatBoost's need not be sorted."""
+    if pos_label is not None:
+        return pos_label
+    inner = decider(model)
+    if comes_from(inner, "catboost") and not inner.is_fitted():
+        return (inner.get_param("class_names") or [None, None])[1]
+    return list(getattr(model, "classes_", [None, None]))[1]

@@ -30,26 +30,58 @@ def class_labels(values: Any, name: str) -> np.ndarray:
 
 def classes_of(named_labels: Iterable[tuple[str, np.ndarray | None]]) -> np.ndarray:
     """Return the sorted labels that occur in any of some checked columns."""
-    found = [(name, pd.unique(labels)) for name, labels in named_labels if labels is not None]
-    examples = {isinstance(v[0], str): f"{name} has {v.tolist()[0]!r}" for name, v in found}
+    found = {name: pd.unique(labels) for name, labels in named_labels if labels is not None}
+    _require_one_kind(found)
+    return np.unique(np.concatenate(list(found.values())))
+
+
+def _require_one_kind(distinct: dict[str, np.ndarray]) -> None:
+    examples = {}
+    for name, labels in distinct.items():
+        example = labels.tolist()[0]
+        examples[isinstance(example, str)] = f"{name} has {example!r}"
     if len(examples) > 1:
         raise ValueError(f"The labels mix text and numbers: {', and '.join(examples.values())}.")
-    return np.unique(np.concatenate([labels for _, labels in found]))
+
+
+def require_one_spelling(two: dict[str, np.ndarray], truth: np.ndarray | None = None) -> None:
+    """Refuse two sets of distinct labels that cannot be naming the same classes alike."""
+    _require_one_kind(two)
+    ours, theirs = (set(labels.tolist()) for labels in two.values())
+    both = ours | theirs
+    if both <= {0, 1} or (truth is not None and both <= set(truth.tolist())):
+        return
+    whose = f"The labels of {' and '.join(two)}"
+    shown = f"{sorted(ours)[:5]} and {sorted(theirs)[:5]}"
+    if ours.isdisjoint(theirs):
+        raise ValueError(f"{whose} have nothing in common: {shown}.")
+    counts_from_zero = any(labels == set(range(len(labels))) for labels in (ours, theirs))
+    if counts_from_zero and ours - theirs and theirs - ours:
+        raise ValueError(
+            f"{whose} seem to be numbered differently: {shown}. XGBoost, for one, always counts "
+            "from 0. Number both alike, or wrap the model in a function that renames its labels."
+        )
+
+
+def positions(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position among the classes, or −1."""
+    codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+    # A dict, unlike an index, finds True under 1 and 1.0 under 1.
+    position = {label: k for k, label in enumerate(classes.tolist())}
+    return np.array([position.get(label, -1) for label in distinct.tolist()], int)[codes]
 
 
 def encode(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return each label's position among the classes, in the smallest type that holds it."""
+    """Do the same for labels that must be known, in the smallest type that holds them."""
     if labels.dtype == classes.dtype and labels.dtype.kind in "biu" and len(classes) == 2:
         is_second = labels == classes[1]  # the commonest case, which needs no hashing
         if (is_second | (labels == classes[0])).all():
             return is_second.astype(np.uint8)
-    codes, distinct = pd.factorize(labels, use_na_sentinel=False)
-    # A dict, unlike an index, finds True under 1 and 1.0 under 1.
-    position = {label: k for k, label in enumerate(classes.tolist())}
-    if unknown := [label for label in distinct.tolist() if label not in position]:
-        raise ValueError(f"The label {unknown[0]!r} is not in classes, {classes.tolist()}.")
-    found = [position[label] for label in distinct.tolist()]
-    return np.array(found, np.min_scalar_type(len(classes)))[codes]
+    found = positions(labels, classes)
+    if (found < 0).any():
+        unknown = labels[found < 0].tolist()[0]
+        raise ValueError(f"The label {unknown!r} is not in classes, {classes.tolist()}.")
+    return found.astype(np.min_scalar_type(len(classes)))
 
 
 def positive_class(classes: np.ndarray, positive: Any) -> int | None:

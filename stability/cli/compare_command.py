@@ -24,7 +24,7 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def _run(options: Namespace) -> "Output":
-    from stability.asking.parts import comes_from, last_step, own_threshold
+    from stability.asking.own_rules import uncopied_threshold
     from stability.cli import remedies
     from stability.cli.outputs import Output
     from stability.cli.refitting import Refitting
@@ -33,11 +33,17 @@ def _run(options: Namespace) -> "Output":
     job = Refitting(options, fits_per_resample=27, by=options.by)
     if options.test and job.arguments["y_test"] is None:
         raise Refusal(f"{options.test} has no labels, and a comparison needs accuracy.")
-    own, has_rule = own_threshold(job.model), options.threshold or options.top
-    if own and not has_rule and comes_from(last_step(job.model), "catboost"):
-        job.arguments |= {"threshold": own[0], "positive": None}  # its copies do not keep it
-    given = (job.arguments[name] for name in ("X", "y", "threshold", "top"))
-    rungs, notes = remedies.build(options.model, job.choice, *given)
+    own = uncopied_threshold(job.model)
+    if own and not (options.threshold or options.top):
+        job.arguments |= {"threshold": own.value, "positive": own.label}
+    rungs, notes = remedies.build(
+        options.model,
+        job.choice,
+        job.arguments["X"],
+        job.arguments["y"],
+        threshold=job.arguments["threshold"],
+        top=job.arguments["top"],
+    )
     job.data.notes.extend(notes)
     models = {name: rung.model for name, rung in rungs.items()}
     result = job.ask(

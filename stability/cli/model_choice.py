@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
-from stability.asking.parts import describe, has_anchor, parts_of, require_classifier
+from stability.asking.parts import describe, parts_of
+from stability.asking.refitting import has_anchor, require_classifier
 from stability.cli.limits import Refusal, find
 from stability.cli.table_encoder import MAX_CATEGORIES, table_encoder
 

@@ -41,7 +41,7 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def _run(options: Namespace) -> "Output":
-    from stability.cli import outputs, sides_from_file
+    from stability.cli import outputs, update_file
 
     limits = {k: v for k, v in vars(options).items() if k.startswith("max_") and v is not None}
     for name in limits:
@@ -53,7 +53,7 @@ def _run(options: Namespace) -> "Output":
         raise WrongArguments("--strict needs a limit, such as --max-flips")
     outputs.check({"--report": options.report, "--rows": options.rows}, [options.file])
 
-    arguments, known, origin = sides_from_file.read(options)
+    arguments, known, origin = update_file.read(options)
     rule = {"threshold": options.threshold, "top": options.top}
     result = outputs.ask_quietly(origin.reading, stability.audit_update, **arguments, **rule)
     named = {"old": options.old, "new": options.new, "checksums": origin.checksums}

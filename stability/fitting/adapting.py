@@ -1,67 +1,79 @@
-"""What a user's model needs before it can be refitted many times, side by side."""
+"""What a user's model needs before it can be refitted many times. Pickles name this file."""
 
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from stability.asking.parts import comes_from, parameters, parts_of, splits_by_group
+from stability.asking import libraries
+from stability.asking.parts import parts_of, with_parts_replaced
 from stability.checks.labels import encode
 
 
-def adapted(estimator: Any, y: np.ndarray) -> Any:
-    """Return a copy that runs on one thread, and takes these training labels."""
+def adapted(estimator: Any, classes: np.ndarray) -> Any:
+    """Return a copy that runs on one thread, and takes these labels."""
     copy = on_one_thread(estimator)
-    if any(comes_from(part, "xgboost") for part in parts_of(copy)):
-        classes = np.unique(y)
-        if classes.tolist() != list(range(len(classes))):
-            return NumberedLabels(copy, classes)
-    return copy
+    are_numbered = classes.tolist() == list(range(len(classes)))
+    if are_numbered or any(isinstance(part, NumberedLabels) for part in parts_of(copy)):
+        return copy
+
+    # Only the part that needs it is wrapped, so that a scorer around it sees the user's labels.
+    def numbered(part: Any) -> Any:
+        return NumberedLabels(part) if libraries.needs_numbered_labels(part) else part
+
+    return with_parts_replaced(copy, numbered)
 
 
 def on_one_thread(estimator: Any) -> Any:
-    """Copy a model. Boosting libraries use every core unless told, in every worker at once."""
+    """Return a copy that leaves the other cores to the other workers."""
     copy = clone(estimator)
     for part in parts_of(copy):
-        if comes_from(part, "catboost"):  # its fits would also share one folder of logs
-            part.set_params(**{"thread_count": 1, "allow_writing_files": False} | parameters(part))
-        foreign = hasattr(part, "get_params") and not type(part).__module__.startswith("sklearn.")
-        if foreign and parameters(part).get("n_jobs", 1) is None:
-            part.set_params(n_jobs=1)
+        libraries.keep_to_one_thread(part)
     return copy
 
 
-def groups_keywords(estimator: Any) -> list[str]:
-    """Name the keywords of ``fit`` through which a model's splitters ask for ``groups``."""
-    if get_config()["enable_metadata_routing"]:
-        return ["groups"] if any(map(splits_by_group, parts_of(estimator))) else []
-    if isinstance(estimator, Pipeline):
-        return [f"{name}__{key}" for name, step in estimator.steps for key in groups_keywords(step)]
-    return ["groups"] if splits_by_group(estimator) else []
-
-
 class NumberedLabels(ClassifierMixin, BaseEstimator):
-    """Lets a model that accepts only the labels 0, 1, 2… take any."""
+    """Lets a model that accepts only the labels 0, 1, 2… take any. It stands in for that model."""
 
-    def __init__(self, estimator: Any, classes: np.ndarray) -> None:
-        self.estimator, self.classes = estimator, classes
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
 
-    def fit(self, X: Any, y: np.ndarray, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit the model to the labels' positions."""
-        for name in [name for name in params if name.endswith("eval_set")]:
-            params[name] = [(a, encode(np.asarray(b), self.classes)) for a, b in params[name]]
-        self.estimator_ = clone(self.estimator).fit(X, encode(y, self.classes), **params)
-        self.classes_ = self.classes[self.estimator_.classes_]
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        if params.get("eval_set"):
+            params["eval_set"] = [
+                (rows, encode(np.asarray(labels), self.classes_))
+                for rows, labels in params["eval_set"]
+            ]
+        self.estimator_ = clone(self.estimator)
+        self.estimator_.fit(X, numbers, sample_weight=sample_weight, **params)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Return labels as the user spells them."""
-        return self.classes[self.estimator_.predict(X)]
+        return self.classes_[self.estimator_.predict(X)]
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the model's probabilities."""
         return self.estimator_.predict_proba(X)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the model's parameters, under the names that a search's grid has for them."""
+        self.estimator.set_params(**{k.removeprefix("estimator__"): v for k, v in params.items()})
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Ask for what the model asks for."""
+        return get_routing_for_object(self.estimator)
+
+    def __getattr__(self, name: str) -> Any:
+        is_learned = name.endswith("_") and not name.startswith("_")
+        if is_learned and "estimator_" in vars(self):
+            return getattr(self.estimator_, name)
+        raise AttributeError(name)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)

@@ -14,8 +14,8 @@ import joblib
 import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
-#: The folders whose code can run inside a fit. Editing any other keeps stored fits valid.
-FIT_FOLDERS = ("checks", "asking", "fitting", "models", "study/learners")
+#: The code that can run inside a fit. Editing any other keeps stored fits valid.
+FIT_FOLDERS = ("checks", "asking", "fitting", "inference", "questions", "models", "study/learners")
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch")
 
 
@@ -43,6 +43,7 @@ def library_versions() -> dict[str, str]:
 def code_version() -> str:
     """Digest the package's fitting code and the libraries under it."""
     files = sorted(path for folder in FIT_FOLDERS for path in (PACKAGE / folder).rglob("*.py"))
+    files.append(PACKAGE / "metrics.py")
     return digest(repr(library_versions()), *(path.read_bytes() for path in files))
 
 

@@ -1,7 +1,7 @@
 """The fit loop: plans in, predictions out, in parallel and resumably.
 
-Workers only fit and predict. The calling process alone reads and writes the store, so any joblib
-backend will do, with or without a shared disk.
+Workers only fit and predict. The calling process alone reads and writes the store, so workers need
+no shared disk.
 """
 
 import multiprocessing
@@ -11,12 +11,14 @@ import threading
 import time
 import traceback
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import joblib
 import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
@@ -52,6 +54,13 @@ class Run(Generic[Name]):
     n_reused: int
 
 
+class _Place(NamedTuple):
+    """One fit: its task's name, and its position in that task's plan."""
+
+    task: Any
+    position: int
+
+
 def run(
     tasks: Mapping[Name, Task],
     *,
@@ -76,77 +85,109 @@ def run(
                 outputs[name][output] = np.empty(shape, array.dtype)
             outputs[name][output][index, ...] = array
 
-    firsts = {id(task.estimator): (name, 0) for name, task in reversed([*tasks.items()])}
-    to_check = list(firsts.values()) if store and verify else []
-    with global_generators(0):
-        witnesses = {name: found for name, _, found in _compute(tasks, to_check, n_jobs, cache_dir)}
-    keys, pending = _keys(tasks, witnesses) if store else {}, []
+    first_fits = _first_fits(tasks, n_jobs, cache_dir) if store and verify else {}
+    keys = _keys(tasks, first_fits) if store else {}
+    pending = []
     for name, task in tasks.items():
         names = task.outputs
         for index in range(len(task.plan)):
             if store and (stored := store.read(keys[name][index], names)):
                 keep(name, index, stored)
-            elif store and (name, index) in to_check:
-                store.write(keys[name][index], witnesses[name])
-                keep(name, index, witnesses[name])
+            elif store and index == 0 and name in first_fits:
+                store.write(keys[name][index], first_fits[name])
+                keep(name, index, first_fits[name])
             else:
-                pending.append((name, index))
+                pending.append(_Place(name, index))
     # Mixing cheap and dear tasks keeps the estimate of the time left honest.
-    pending.sort(key=lambda job: job[1])
+    pending.sort(key=lambda place: place.position)
 
     total = sum(len(task.plan) for task in tasks.values())
-    look = {"unit": "fit", "disable": not progress, "mininterval": 2, "smoothing": 0.1}
-    with global_generators(0), tqdm(total=total, initial=total - len(pending), **look) as bar:
-        for name, index, arrays in _compute(tasks, pending, n_jobs, cache_dir):
+    bar = tqdm(
+        total=total,
+        initial=total - len(pending),
+        unit="fit",
+        disable=not progress,
+        mininterval=2,
+        smoothing=0.1,
+    )
+    with _callers_state_kept(), bar:
+        for (name, index), arrays in _compute(tasks, pending, n_jobs, cache_dir):
             if store:
                 store.write(keys[name][index], arrays)
             keep(name, index, arrays)
             bar.update()
-    n_computed = len(witnesses) + len(pending)
+    n_computed = len(first_fits) + len(pending)
     return Run(outputs, n_computed, total - n_computed)
 
 
+@contextmanager
+def _callers_state_kept() -> Iterator[None]:
+    """Put back the generators and thread pools, which fits in this process change."""
+    with global_generators(0), _thread_pools(len(sys.modules)).limit(limits=1):
+        yield
+
+
+def _first_fits(
+    tasks: Mapping[Name, Task], n_jobs: int | None, cache_dir: object
+) -> dict[Name, Arrays]:
+    """Make the first fit of each estimator, under the name of its first task."""
+    places: dict[int, _Place] = {}
+    for name, task in tasks.items():
+        places.setdefault(id(task.estimator), _Place(name, 0))
+    with _callers_state_kept():
+        computed = _compute(tasks, list(places.values()), n_jobs, cache_dir)
+        return {place.task: arrays for place, arrays in computed}
+
+
 def _compute(
-    tasks: Mapping[Name, Task], jobs: list[tuple[Name, int]], n_jobs: int | None, cache_dir: object
-) -> Iterator[tuple[Name, int, Arrays]]:
+    tasks: Mapping[Name, Task], places: list[_Place], n_jobs: int | None, cache_dir: object
+) -> Iterator[tuple[_Place, Arrays]]:
     """Yield some fits as they finish."""
-    if not jobs:
+    if not places:
         return
+    backend, _ = get_active_backend()
+    if not backend.supports_return_generator:
+        raise ValueError(
+            f"joblib's {type(backend).__name__} cannot hand over fits as they finish. Use the "
+            'default backend, "loky", or else "threading" or "dask".'
+        )
     # The plan stays behind: a worker needs only its own fit's rows. Arrays travel inside the task,
     # because a cluster would keep a bare one on a single worker, and lose it with that worker.
-    shipped = {
-        name: replace(
-            task, plan=(), classes=np.unique(task.y) if task.classes is None else task.classes
-        )
-        for name, task in tasks.items()
-    }
-    watch = {"initializer": _exit_with, "initargs": (os.getpid(),)}
-    finished = Parallel(n_jobs=n_jobs, return_as="generator_unordered", **watch)(
-        delayed(_attempt)(position, shipped[name], tasks[name].plan[index])
-        for position, (name, index) in enumerate(jobs)
+    shipped = {}
+    for name, task in tasks.items():
+        classes = np.unique(task.y) if task.classes is None else task.classes
+        shipped[name] = replace(task, plan=(), classes=classes)
+    parallel = Parallel(
+        n_jobs=n_jobs,
+        return_as="generator_unordered",
+        initializer=_exit_with,
+        initargs=(os.getpid(),),
     )
-    for position, result in finished:
-        name, index = jobs[position]
+    finished = parallel(
+        delayed(_attempt)(number, shipped[name], tasks[name].plan[index])
+        for number, (name, index) in enumerate(places)
+    )
+    for number, result in finished:
+        name, index = places[number]
         if isinstance(result, _Failure):
             error = FitError(f"Fit {index} of {name!r} failed. {result.cause}")
-            error.fit, error.kind = tasks[name].plan[index], result.kind
+            error.fit = tasks[name].plan[index]
+            error.kind = result.kind
             error.add_note(result.traceback)
             kept = f"Finished fits are kept in {cache_dir}."
             error.add_note(kept if cache_dir else "Pass cache_dir to keep finished fits.")
             finished.throw(error)  # stops the workers, then raises
-        yield name, index, result
+        yield places[number], result
 
 
 def _keys(
-    tasks: Mapping[Name, Task], witnesses: Mapping[Name, Arrays] | None = None
+    tasks: Mapping[Name, Task], first_fits: Mapping[Name, Arrays] | None = None
 ) -> dict[Name, list[str]]:
-    """Key each fit by its data, rows, parameters, seed, code version and any witness's outputs."""
-    behaviour = {
-        id(tasks[name].estimator): digest(
-            *(a.tobytes() for k, a in arrays.items() if k != "seconds")
-        )
-        for name, arrays in (witnesses or {}).items()
-    }
+    """Key each fit by its data, rows, parameters, seed, code and its estimator's first fit."""
+    behaviour = {}
+    for name, arrays in (first_fits or {}).items():
+        predictions = (array.tobytes() for output, array in arrays.items() if output != "seconds")
+        behaviour[id(tasks[name].estimator)] = digest(*predictions)
     inputs = {name: (task.X, task.y, task.X_test, task.classes) for name, task in tasks.items()}
     data = {id(part): part for parts in inputs.values() for part in parts}
     data_digests = {identity: joblib.hash(part) for identity, part in data.items()}

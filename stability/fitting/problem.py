@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from stability.asking import model_cautions
-from stability.asking.parts import libraries_of, require_classifier
+from stability.asking.columns import pick_columns
+from stability.asking.parts import libraries_of
+from stability.asking.refitting import groups_keywords, require_classifier
 from stability.checks import cautions
 from stability.checks.alignment import (
     count_rows,
@@ -20,8 +22,9 @@ from stability.checks.alignment import (
 )
 from stability.checks.arguments import seed_from
 from stability.checks.attributes import attribute_table
+from stability.checks.frames import column_names
 from stability.checks.labels import class_labels, classes_of, encode, require_classes
-from stability.fitting.adapting import adapted, groups_keywords
+from stability.fitting.adapting import adapted
 from stability.fitting.loop import FitError, run
 from stability.fitting.splits import Fit, Sampler, TooFewRows, split_off
 from stability.fitting.store import Arrays
@@ -38,6 +41,13 @@ class EvaluationRows(NamedTuple):
     attributes: pd.DataFrame
     units: np.ndarray
     index: pd.Index
+
+    def about_untrained_classes(self, trained_on: np.ndarray) -> list[str]:
+        """Say if a common true label is not among those that the model was trained on."""
+        if self.y is None:
+            return []
+        known = encode(trained_on, self.classes)
+        return cautions.about_unmatched(self.y, known, self.classes, "the training set")
 
 
 class Refits(NamedTuple):
@@ -67,43 +77,54 @@ class Problem:
     @property
     def y_for_shares(self) -> np.ndarray:
         """The labels whose shares the predictions should resemble, as positions."""
-        return (
-            encode(self.y, self.test_rows.classes) if self.test_rows.y is None else self.test_rows.y
-        )
+        if self.test_rows.y is None:
+            return encode(self.y, self.test_rows.classes)
+        return self.test_rows.y
 
     @property
     def settings(self) -> dict[str, Any]:
         """What a result records of the software and the random draws. Read it after the last."""
-        seed, n_redrawn = self.sampler.seed, self.sampler.n_redrawn
-        draws = {"test_size": self.test_size, "random_state": seed, "n_redrawn": n_redrawn}
-        return draws | {"libraries": self.libraries}
+        return {
+            "test_size": self.test_size,
+            "random_state": self.sampler.seed,
+            "n_redrawn": self.sampler.n_redrawn,
+            "libraries": self.libraries,
+        }
 
     def fit(
         self,
         jobs: Mapping[str, Refits],
-        n_jobs: int | None,
-        cache_dir: str | os.PathLike[str] | None,
-        progress: bool,
+        n_jobs: int | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        progress: bool = False,
         **options: Any,
     ) -> dict[str, Arrays]:
         """Refit each estimator by its plan, and return the predictions. Options are a `Task`'s."""
-        options |= {"X_test": self.X_test, "classes": self.test_rows.classes}
         if cache_dir is not None:  # labels alone might not show that a model has changed
             options["keep_scores"] = True
-        ready, tasks = {}, {}
+        ready = {}
+        tasks = {}
         for name, (estimator, plan, params) in jobs.items():
             if id(estimator) not in ready:
                 ready[id(estimator)] = adapted(estimator, self.sampler.classes)
             keywords = [] if self.units is None else groups_keywords(estimator)
-            params = dict.fromkeys(keywords, self.units) | fit_params(params, self.X)
-            tasks[name] = Task(ready[id(estimator)], self.X, self.y, plan, params=params, **options)
-        return run(
-            tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress, verify=True
-        ).outputs
+            tasks[name] = Task(
+                ready[id(estimator)],
+                self.X,
+                self.y,
+                plan,
+                X_test=self.X_test,
+                classes=self.test_rows.classes,
+                params=dict.fromkeys(keywords, self.units) | fit_params(params, self.X),
+                **options,
+            )
+        finished = run(tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress, verify=True)
+        return finished.outputs
 
     def despite_rare_classes(self, plan_and_fit: Callable[[], Found]) -> tuple[Found, list[str]]:
         """Plan and fit, starting again without any sample that fails for want of a rare class."""
-        sampler, failure = self.sampler, None
+        sampler = self.sampler
+        failure = None
         while True:
             try:
                 found = plan_and_fit()
@@ -147,45 +168,50 @@ def prepare(
     n_rows = count_rows(X, "X")
     if y is None:
         raise ValueError("y is needed, to refit the model.")
-    described = {"sensitive_features": sensitive_features if X_test is None else None}
-    index = shared_index(n_rows, "X", X=X, y=y, groups=groups, **described)
-    y, units = class_labels(y, "y"), unit_codes(groups, n_rows)
+    described = {"X": X, "y": y, "groups": groups}
+    shared_index(n_rows, "X", **described)
+    y = class_labels(y, "y")
     require_classes(y)
+    units = unit_codes(groups, n_rows)
+    train = np.arange(n_rows)
 
-    if X_test is None:
-        if y_test is not None or groups_test is not None:
-            raise ValueError("y_test and groups_test describe X_test, which was not given.")
-        train, test = (
-            (np.arange(n_rows),) * 2 if not hold_out else split_off(units, test_size, seed)
-        )
+    if X_test is not None:
+        if columns := column_names(X):
+            X_test = pick_columns(X_test, columns, "A model that is fitted to X")
+        test_rows = own_test_rows(y, X_test, y_test, groups_test, sensitive_features)
+        test = np.arange(len(test_rows.index))
+        warnings = cautions.about_units(groups, groups_test)
+    elif y_test is not None or groups_test is not None:
+        raise ValueError("y_test and groups_test describe X_test, which was not given.")
+    else:
+        index = shared_index(n_rows, "X", **described, sensitive_features=sensitive_features)
+        test = train
+        if hold_out:
+            train, test = split_off(units, test_size, seed)
         require_classes(y[train], "The training part of y")
-        classes, attributes = classes_of([("y", y)]), attribute_table(sensitive_features)
-        attributes = attributes if attributes.empty else attributes.iloc[test]
+        classes = np.unique(y)
+        attributes = attribute_table(sensitive_features)
         test_rows = EvaluationRows(
-            classes, encode(y[test], classes), attributes, units[test], index[test]
+            classes=classes,
+            y=encode(y[test], classes),
+            attributes=attributes if attributes.empty else attributes.iloc[test],
+            units=units[test],
+            index=index[test],
         )
         warnings = model_cautions.about_anchors(estimators)
-    else:
-        test_rows = own_test_rows(y, X_test, y_test, groups_test, sensitive_features)
-        train, test = np.arange(n_rows), np.arange(len(test_rows.index))
-        warnings = cautions.about_units(groups, groups_test)
 
     warnings += model_cautions.about_trained_parts(estimators)
-    if test_rows.y is not None:
-        trained_on = encode(y[train], test_rows.classes)
-        warnings += cautions.about_unmatched(
-            test_rows.y, trained_on, test_rows.classes, "the training set"
-        )
+    warnings += test_rows.about_untrained_classes(y[train])
     return Problem(
-        row_indexable(X),
-        y,
-        None if groups is None else units,
-        row_indexable(X_test),
-        Sampler(train, test, y, units, seed),
-        test_rows,
-        float(test_size) if X_test is None and hold_out else None,
-        warnings,
-        libraries_of(estimators),
+        X=row_indexable(X),
+        y=y,
+        units=None if groups is None else units,
+        X_test=row_indexable(X_test),
+        sampler=Sampler(train, test, y, units, seed),
+        test_rows=test_rows,
+        test_size=float(test_size) if X_test is None and hold_out else None,
+        warnings=warnings,
+        libraries=libraries_of(estimators),
     )
 
 
@@ -194,9 +220,13 @@ def own_test_rows(
 ) -> EvaluationRows:
     """Check test rows that the user supplies, for a model trained on the labels ``y``."""
     n_test = count_rows(X_test, "X_test")
-    described = {"y_test": y_test, "groups_test": groups_test}
     index = shared_index(
-        n_test, "X_test", X_test=X_test, sensitive_features=sensitive_features, **described
+        n_test,
+        "X_test",
+        X_test=X_test,
+        sensitive_features=sensitive_features,
+        y_test=y_test,
+        groups_test=groups_test,
     )
     y_test = None if y_test is None else class_labels(y_test, "y_test")
     units = unit_codes(groups_test, n_test, "groups_test")

@@ -24,7 +24,7 @@ class Plan(NamedTuple):
 class Scheme(NamedTuple):
     """One value of ``resampling``. Its sentences may name the fields of an ``AuditRun``."""
 
-    #: Takes the sampler, the number of resamples, and the value of any ``option``.
+    #: Takes the sampler, the number of resamples, and any ``option`` by its name.
     plan: Callable[..., Plan]
     #: The subject of the summary's first sentence.
     compared: str
@@ -39,9 +39,10 @@ class Scheme(NamedTuple):
     if_identical: str | None = None
 
 
-def _bootstrap(sampler: Sampler, n_resamples: int, fraction: float) -> Plan:
+def _bootstrap(sampler: Sampler, n_resamples: int, bootstrap_fraction: float) -> Plan:
     """Draw units with replacement."""
-    size, reference = round(fraction * sampler.n_units), sampler.everything()
+    size = round(bootstrap_fraction * sampler.n_units)
+    reference = sampler.everything()
 
     def draw(rng: np.random.Generator) -> list[np.ndarray]:
         return [rng.integers(sampler.n_units, size=size)]
@@ -63,15 +64,16 @@ def _seeds(sampler: Sampler, n_resamples: int) -> Plan:
 
 def _order(sampler: Sampler, n_resamples: int) -> Plan:
     """Keep the rows and the seed, and change only the order of the rows."""
-    reference, rng = sampler.everything(), np.random.default_rng([sampler.seed, 0, 3])
+    reference = sampler.everything()
+    rng = np.random.default_rng([sampler.seed, 0, 3])
     orders = [rng.permutation(reference.train) for _ in range(n_resamples)]
     return Plan([replace(reference, train=order) for order in orders], reference)
 
 
-def _refresh(sampler: Sampler, n_resamples: int, share: float) -> Plan:
+def _refresh(sampler: Sampler, n_resamples: int, refresh_share: float) -> Plan:
     """Hold a reserve out, and swap a share of the other units for some of it."""
-    n_kept = int(sampler.n_units / (1 + max(share, MIN_RESERVE)))
-    n_swapped = max(round(share * n_kept), 1)
+    n_kept = int(sampler.n_units / (1 + max(refresh_share, MIN_RESERVE)))
+    n_swapped = max(round(refresh_share * n_kept), 1)
     order = np.arange(sampler.n_units)
 
     def unswapped(rng: np.random.Generator) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def seed_slots(estimator: Any) -> list[tuple[Any, str]]:
         further += [
             (part, name)
             for name, value in settings.items()
-            if type(value) is int and name not in SEED_NAMES and _names_a_seed(name)
+            if name not in SEED_NAMES and _names_a_seed(name) and _is_whole(value)
         ]
         further += [(part, name) for name in GRID_NAMES if _seeds_in(settings.get(name))]
     return main + further
@@ -86,6 +87,10 @@ def global_generators(seed: int) -> Iterator[None]:
 
 def _torch_generator() -> Any:
     return getattr(sys.modules.get("torch"), "default_generator", None)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _names_a_seed(name: str) -> bool:

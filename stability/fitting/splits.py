@@ -36,7 +36,9 @@ class Sampler:
     def __init__(
         self, train: np.ndarray, test: np.ndarray, y: np.ndarray, units: np.ndarray, seed: int
     ) -> None:
-        self.train, self.test, self.seed = train, test, seed
+        self.train = train
+        self.test = test
+        self.seed = seed
         self.classes, self.y = np.unique(y[train], return_inverse=True)
         #: The fewest rows of each class that the model has been found to need.
         self.floor = np.zeros(len(self.classes), int)

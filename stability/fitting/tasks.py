@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
+from stability.asking.model import AskedModel
+from stability.asking.own_rules import scoring_method
 from stability.checks.alignment import follows_rows
-from stability.checks.labels import encode
+from stability.checks.frames import take_rows
 from stability.fitting.seeding import seed_global_generators, seeded_clone
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
@@ -54,28 +55,17 @@ class Task:
         return names
 
 
-def scoring_method(model: Any) -> str | None:
-    """Name the method whose output ranks the rows, if there is one."""
-    return next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
-
-
-def take_rows(table: Any, rows: np.ndarray) -> Any:
-    """Copy some rows of any container."""
-    return (
-        table.take(rows, axis=0) if isinstance(table, np.ndarray) else _safe_indexing(table, rows)
-    )
-
-
 def carry_out(task: Task, fit: Fit) -> Arrays:
     """Make one of a task's fits."""
-    params = {
-        name: take_rows(value, fit.train) if follows_rows(value, len(task.y)) else value
-        for name, value in task.params.items()
-    }
+    params = dict(task.params)
+    for name, value in task.params.items():
+        if follows_rows(value, len(task.y)):
+            params[name] = take_rows(value, fit.train)
     if fit.validation is not None:
-        params |= {"X_val": take_rows(task.X, fit.validation), "y_val": task.y[fit.validation]}
-    X_train, y_train = take_rows(task.X, fit.train), task.y[fit.train]
-    X_test = task.X if task.X_test is None else task.X_test
+        params["X_val"] = take_rows(task.X, fit.validation)
+        params["y_val"] = task.y[fit.validation]
+    X_train = take_rows(task.X, fit.train)
+    y_train = task.y[fit.train]
     seed_global_generators(fit.seed)  # the loop puts the caller's back
     model = seeded_clone(task.estimator, fit.seed)
     started = time.perf_counter()
@@ -85,8 +75,10 @@ def carry_out(task: Task, fit: Fit) -> Arrays:
         kept = np.empty((), object)
         kept[()] = model
         return {"model": kept}
-    seen = model.classes_ if hasattr(model, "classes_") else np.unique(y_train)
-    arrays = predict(model, X_test, fit.test, np.asarray(task.classes), seen, task.outputs)
+
+    X_test = task.X if task.X_test is None else task.X_test
+    asked = AskedModel(model, "The model", trained_on=y_train)
+    arrays = predict(asked, X_test, fit.test, np.asarray(task.classes), task.outputs)
     for name, probe in task.probes.items():
         arrays[name] = np.asarray(probe(model, take_rows(X_test, fit.test), fit.seed))
     if task.timed:
@@ -95,32 +87,13 @@ def carry_out(task: Task, fit: Fit) -> Arrays:
 
 
 def predict(
-    model: Any, X: Any, rows: np.ndarray, classes: np.ndarray, seen: Any, outputs: Collection[str]
+    model: AskedModel, X: Any, rows: np.ndarray, classes: np.ndarray, outputs: Collection[str]
 ) -> Arrays:
-    """Return a fitted model's labels, as positions, and its scores with a column for each class.
-
-    ``seen`` names its own columns. Each call gets a new copy of the rows, which it may overwrite.
-    """
-    X_test = take_rows(X, rows)
-    started = time.perf_counter()
-    predicted = model.predict(X_test)
-    arrays = {"seconds": np.array(time.perf_counter() - started)} if "seconds" in outputs else {}
-    arrays["labels"] = encode(np.ravel(predicted), classes)
-    shape = len(rows), len(classes)
-    if "probabilities" in outputs:
-        p = arrays["probabilities"] = np.zeros(shape)
-        p[:, encode(np.asarray(seen), classes)] = model.predict_proba(take_rows(X, rows))
-        if not np.isfinite(p).all():
-            raise ValueError("predict_proba returned NaN or infinite values.")
-    if "scores" in outputs:
-        method = scoring_method(model) or ""
-        found = np.asarray(getattr(model, method)(take_rows(X, rows)), dtype=float)
-        found = np.column_stack([-found, found]) if found.ndim == 1 else found
-        scores = arrays["scores"] = np.full(
-            shape, 0 if method == "predict_proba" else -np.inf, float
-        )
-        # A model that scores pairs of classes gives no ranking.
-        scores[:, encode(np.asarray(seen), classes)] = (
-            found if found.shape[1] == len(seen) else np.nan
-        )
+    """Return those of a task's outputs that come from a model's predictions."""
+    arrays = {"labels": model.decisions(X, rows, classes)}
+    if "seconds" in outputs:
+        arrays["seconds"] = np.array(model.seconds)
+    for name in {"probabilities", "scores"}.intersection(outputs):
+        scores = model.scores(X, rows, classes)
+        arrays[name] = np.full((len(rows), len(classes)), np.nan) if scores is None else scores
     return arrays

@@ -1,27 +1,24 @@
 """Rung 5 for any model: retrain it, and change a decision only where the change is worth it."""
 
-from copy import deepcopy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from stability.asking.own_rules import rule_for
-from stability.asking.rules import Likeliest, stored_rule
+from stability.asking import anchors, own_rules
+from stability.asking.model import AskedModel
+from stability.asking.rules import Likeliest, Rule, stored_rule
+from stability.asking.traits import OwnThreshold, Traits
 from stability.checks import cautions
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_count, check_number
-from stability.checks.labels import encode
-from stability.fitting.problem import Refits, prepare
-from stability.fitting.tasks import take_rows
+from stability.checks.labels import encode, positions
+from stability.fitting.problem import Problem
+from stability.fitting.splits import Fit
 from stability.models import chain, margins
-from stability.models.wrapping import as_rows, checked_training_rows, fit_members, with_input_of
+from stability.models.wrapping import Members, Wrapper
 
 #: The rows are cut into folds so many times, and a member is fitted without each fold.
 N_CUTS, N_FOLDS = 2, 3
@@ -31,7 +28,7 @@ N_JUDGED_ROWS = 2000
 N_PROBED_ROWS = 200
 
 
-class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class AnchoredClassifier(Wrapper):
     """Retrain a classifier, but keep the deployed model's decision wherever a change gains little.
 
     It fits six copies of your model, each without a third of the rows, and averages their
@@ -45,16 +42,21 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     estimator : scikit-learn-compatible classifier
         Your own kind of model, which is copied. Put any preparation in a Pipeline inside it.
     anchor : fitted classifier or callable, optional
-        The deployed model, or a function from rows to labels. It may be an earlier
-        ``AnchoredClassifier``. It is never refitted or changed, even by ``clone``.
+        The deployed model: an earlier ``AnchoredClassifier``, any other classifier, a native
+        Booster, or a function from rows to labels or probabilities. It gets its own columns.
+        It is never refitted or changed, even by ``clone``.
     margin : float or "auto"
         By how much the best class's probability must beat the old decision's. ``"auto"`` is narrow
         where many rows are close calls, and up to 0.5 where few are.
     flip_budget : float, optional
         Instead, take the narrowest margin that is estimated to flip at most this share of rows.
         The estimate tends to be too high, unless the rows to come have drifted.
-    threshold, positive : optional
-        As in `audit`. The old decision then stands within ``margin × 2t(1 − t)`` of a threshold t.
+    threshold : float, optional
+        Select the positive class where its probability is at least this, t. The old decision then
+        stands within ``margin × 2t(1 − t)`` of it. By default it is the estimator's own threshold,
+        fixed or tuned, or else the anchor's. It also applies to an anchor that has none.
+    positive : label, optional
+        The class that the threshold selects. By default it is the anchor's, or the second of two.
     max_history : int, optional
         Keep only so many earlier versions, which bounds the saved size at a price in flips.
     n_jobs, random_state
@@ -85,9 +87,9 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     True
     """
 
-    # An audit reads these, to leave the anchor alone and to follow `predict`.
-    _never_refitted = ("anchor",)
-    _leaves_rows_out = _keeps_old_decisions = True
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "is_new": True}
+    #: Whether a plain anchor's decisions are our rule applied to its scores, and not its labels.
+    _reads_anchors_scores = False
 
     def __init__(
         self,
@@ -133,47 +135,35 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             The fitted classifier.
         """
         self._check_parameters()
-        X, y = checked_training_rows(self, X, y)
-        problem = prepare(
-            [self.estimator], X, y, groups=groups, random_state=self.random_state, hold_out=False
-        )
-        X, classes, n_rows = problem.X, problem.test_rows.classes, len(problem.y)
-        rule = rule_for(self.estimator, classes, self.positive, self.threshold, None)
-        history, probed = self._earlier_versions(), _spread(np.arange(n_rows), N_PROBED_ROWS)
-        if history:
-            chain.require_known(chain.decisions(history, X, probed), classes, "The anchor's labels")
-        judged = _new_rows(is_new, X, n_rows)
+        problem = self._problem(X, y, groups)
+        classes = problem.test_rows.classes
+        history = self._earlier_versions()
+        judged = _new_rows(is_new, problem.X)
         if self.flip_budget is None:
             judged = _spread(judged, N_JUDGED_ROWS)
-        weights = params.get("sample_weight")
-        params = {_routed(self.estimator, name): value for name, value in params.items()}
+        rule = self._rule_with(own_rules.fixed_threshold(self.estimator), classes)
+        opinion = _opinion_of(history, problem, rule)
 
-        def jobs() -> dict[str, Refits]:
-            plan = [fit for _ in range(N_CUTS) for fit in problem.sampler.folds(N_FOLDS)]
-            return {"members": Refits(self.estimator, plan, params)}
+        def plan() -> list[Fit]:
+            return [fit for _ in range(N_CUTS) for fit in problem.sampler.folds(N_FOLDS)]
 
-        (plan,), self.estimators_, self._seen, messages = fit_members(problem, jobs, self.n_jobs)
-        self._history, self._anchor_at_fit = history, self.anchor
-        self._rule, self.classes_ = vars(rule), classes
+        members = self._fit_members(problem, plan, params)
+        rule = self._rule_of(members, problem)
+        self.estimators_ = members.models
+        self.classes_ = classes
+        self._seen = members.classes
+        self._rule = vars(rule)
+        self._history = history
+        self._anchor_at_fit = self.anchor
+        self._reads_anchors_scores = _needs_our_rule(self.anchor, opinion, rule)
 
         if self.margin != "auto":
             self.margin_ = float(self.margin)
         else:
-            held_out = np.zeros((n_rows, len(classes)))
-            for k, fit in enumerate(plan):
-                if (rows := np.setdiff1d(judged, fit.train)).size:
-                    held_out[rows] += self._scores_of(k, X, rows) / N_CUTS
-            weights = np.ones(n_rows) if weights is None else np.asarray(weights, dtype=float)
-            self.margin_ = self._margin(margins.gains(held_out[judged], rule), X, judged, weights)
-
-        first = self.estimators_[0].predict(take_rows(X, probed))
-        scores = self._scores_of(0, X, probed).T
-        if isinstance(rule, Likeliest) and rule.overrules(encode(np.ravel(first), classes), scores):
-            messages.append(
-                "The estimator's labels are not its most probable classes, but AnchoredClassifier "
-                "decides by probabilities. Pass threshold to follow your own rule."
-            )
-        cautions.announce(messages)
+            gains = margins.gains(self._held_out_scores(members.fits, problem.X, judged), rule)
+            weights = params.get("sample_weight")
+            self.margin_ = self._margin(gains, problem.X, judged, weights)
+        cautions.announce(members.warnings)
         return self
 
     def predict(self, X: Any, *, previous: Any = None) -> np.ndarray:
@@ -192,19 +182,20 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         ndarray
             The labels.
         """
-        check_is_fitted(self, "classes_")
-        X = as_rows(X)
-        rows, versions = np.arange(count_rows(X, "X")), [self, *self._history]
+        X = self._own_columns(X)
+        rows = np.arange(count_rows(X, "X"))
         if previous is None:
-            return chain.decisions(versions, X, rows)
+            return self._decisions(X, rows)
         shared_index(len(rows), "X", X=X, previous=previous)
         stored = np.asarray(previous, dtype=object).reshape(len(rows))
-        labels, known = np.empty(len(rows), self.classes_.dtype), ~pd.isna(stored)
-        if known.any():
-            chain.require_known(stored[known], self.classes_, "The previous labels")
-            labels[known] = self._options(X, rows[known]).choose(slice(None), stored[known])
-        if not known.all():
-            labels[~known] = chain.decisions(versions, X, rows[~known])
+        is_stored = ~pd.isna(stored)
+        labels = np.empty(len(rows), self.classes_.dtype)
+        if is_stored.any():
+            _require_known(stored[is_stored], self.classes_)
+            options = self._options(X, rows[is_stored])
+            labels[is_stored] = options.choose(slice(None), stored[is_stored])
+        if not is_stored.all():
+            labels[~is_stored] = self._decisions(X, rows[~is_stored])
         return labels
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -213,47 +204,49 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         They owe nothing to the anchor. So on a close call, `predict` may give a class that is not
         the likeliest here: use `predict` for decisions. Without probabilities, these are votes.
         """
-        check_is_fitted(self, "classes_")
-        X = as_rows(X)
+        X = self._own_columns(X)
         return self._scores(X, np.arange(count_rows(X, "X")))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and the estimator's, but never the anchor's own."""
-        own = super().get_params(deep=False)
-        inner = (
-            self.estimator.get_params() if deep and hasattr(self.estimator, "get_params") else {}
-        )
-        return own | {f"estimator__{name}": value for name, value in inner.items()}
+        parameters = super().get_params(deep=False)
+        if deep and hasattr(self.estimator, "get_params"):
+            parameters |= {f"estimator__{k}": v for k, v in self.estimator.get_params().items()}
+        return parameters
 
     def __sklearn_clone__(self) -> Self:
         # scikit-learn's own would replace the anchor with an unfitted copy.
-        given = self.get_params(deep=False)
-        return type(self)(
-            **{k: v if k == "anchor" else clone(v, safe=False) for k, v in given.items()}
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        return with_input_of(self.estimator, super().__sklearn_tags__())
+        copy = Wrapper.__sklearn_clone__(self._alone([]))
+        copy.anchor = self.anchor
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         # Each anchor holds the one before it, which would nest a long chain too deeply to pickle.
         state = dict(super().__getstate__())
-        if (
-            getattr(self, "_history", None)
-            and self.anchor is not None
-            and self.anchor is getattr(self, "_anchor_at_fit", None)
-        ):
+        anchor_at_fit = state.pop("_anchor_at_fit", None)
+        if self.anchor is not None and self.anchor is anchor_at_fit:
             latest, *older = self._history
-            anchor = latest._alone(older) if isinstance(latest, AnchoredClassifier) else latest
-            state |= {"anchor": anchor, "_anchor_at_fit": anchor}
-        else:
-            state.pop("_anchor_at_fit", None)
+            if isinstance(latest, AnchoredClassifier):
+                latest = latest._alone(older)
+            state["anchor"] = state["_anchor_at_fit"] = latest
         return state
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         shown = self._alone([])
         shown.anchor = None if self.anchor is None else _Named(self.anchor)
         return BaseEstimator.__repr__(shown, N_CHAR_MAX)
+
+    @property
+    def _traits(self) -> Traits:
+        return Traits(
+            never_refitted=("anchor",),
+            leaves_rows_out=True,
+            takes_groups=True,
+            keeps_old_decisions=True,
+            threshold=self._fitted_threshold()
+            if hasattr(self, "classes_")
+            else self._threshold_given(own_rules.fixed_threshold(self.estimator)),
+        )
 
     def _check_parameters(self) -> None:
         if self.margin != "auto":
@@ -266,20 +259,46 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             check_number("threshold", self.threshold, zero=False, below=1)
         if self.max_history is not None:
             check_count("max_history", self.max_history)
-        if self.anchor is self:
-            raise ValueError("A model cannot be its own anchor. Fit a new AnchoredClassifier.")
-        if self.anchor is not None and not callable(getattr(self.anchor, "predict", self.anchor)):
-            raise TypeError(
-                "anchor must be a fitted model or a function from rows to labels; got "
-                f"{type(self.anchor).__name__}. Stored decisions go to predict, as previous."
-            )
+        anchors.require_anchor(self.anchor, self, "Stored decisions go to predict, as previous.")
+
+    def _threshold_given(self, estimators_own: OwnThreshold | None) -> OwnThreshold | None:
+        """Return our threshold, or else the estimator's, or else the anchor's."""
+        carried = estimators_own or own_rules.threshold_in_use(self.anchor)
+        if self.threshold is None:
+            return carried
+        if self.positive is None and carried is not None:
+            return carried._replace(value=self.threshold)
+        return OwnThreshold(self.threshold, self.positive)
+
+    def _rule_with(self, estimators_own: OwnThreshold | None, classes: np.ndarray) -> Rule:
+        own = self._threshold_given(estimators_own)
+        if own is None:
+            return own_rules.rule_for(self.estimator, classes, self.positive, None, None)
+        return own_rules.rule_for(self.estimator, classes, own.label, own.value, None)
+
+    def _rule_of(self, members: Members, problem: Problem) -> Rule:
+        """Return the rule, now that the members have tuned any threshold of their own."""
+        classes = problem.test_rows.classes
+        own = own_rules.fixed_threshold(self.estimator) or own_rules.mean_threshold(members.models)
+        rule = self._rule_with(own, classes)
+        first = AskedModel(members.models[0], "The estimator", trained_on=members.classes[0])
+        if isinstance(rule, Likeliest) and first.has_probabilities:
+            rows = _probed_rows(problem)
+            labels = first.decisions(problem.X, rows, classes)
+            if rule.overrules(labels, first.scores(problem.X, rows, classes).T):
+                raise ValueError(
+                    "The estimator's labels are not its most probable classes, and its rule cannot "
+                    "be read. AnchoredClassifier decides by probabilities, so pass threshold, or "
+                    "wrap the estimator in CalibratedClassifierCV."
+                )
+        return rule
 
     def _earlier_versions(self) -> list[Any]:
         """List them, newest first, as copies that a later refit of the anchor cannot change."""
         anchor = self.anchor.estimator if isinstance(self.anchor, FrozenEstimator) else self.anchor
         if isinstance(anchor, AnchoredClassifier) and hasattr(anchor, "classes_"):
             return [anchor._alone([]), *anchor._history][: self.max_history]
-        return [] if anchor is None else [deepcopy(anchor) if hasattr(anchor, "fit") else anchor]
+        return [] if anchor is None else [anchors.kept_copy(anchor)]
 
     def _alone(self, history: list[Any]) -> Self:
         """Return a copy that shares these members, and has only a flat list of earlier versions."""
@@ -287,31 +306,58 @@ class AnchoredClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         alone.__dict__ = vars(self) | {"anchor": None, "_anchor_at_fit": None, "_history": history}
         return alone
 
-    def _margin(self, gain: np.ndarray, X: Any, rows: np.ndarray, weights: np.ndarray) -> float:
+    def _held_out_scores(self, fits: list[Fit], X: Any, rows: np.ndarray) -> np.ndarray:
+        """Average, for each row, the members that were not trained on it."""
+        scores = np.zeros((count_rows(X, "X"), len(self.classes_)))
+        for k, fit in enumerate(fits):
+            unseen = np.setdiff1d(rows, fit.train)
+            if unseen.size:
+                scores[unseen] += self._scores_of(k, X, unseen) / N_CUTS
+        return scores[rows]
+
+    def _margin(self, gains: np.ndarray, X: Any, rows: np.ndarray, weights: Any) -> float:
         if self.flip_budget is None:
-            return margins.automatic(gain, weights[rows])
-        old = chain.positions(chain.decisions(self._history, X, rows), self.classes_)
+            weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
+            return margins.automatic(gains, weights)
+        latest, *older = self._history
+        if isinstance(latest, AnchoredClassifier):
+            old_labels = latest._alone(older)._decisions(X, rows)
+        else:
+            old_labels = self._decisions_of_anchor(latest, X, rows)
+        old = positions(old_labels, self.classes_)
         # A row whose old class is gone must flip, whatever the margin.
-        from_old = np.where(old >= 0, gain[np.arange(len(old)), old], gain.max())
+        from_old = np.where(old >= 0, gains[np.arange(len(old)), old], gains.max())
         return margins.within_budget(from_old, self.flip_budget)
 
     def _scores_of(self, k: int, X: Any, rows: np.ndarray) -> np.ndarray:
-        member, scores = self.estimators_[k], np.zeros((len(rows), len(self.classes_)))
-        if not hasattr(member, "predict_proba"):
-            voted = encode(np.ravel(member.predict(take_rows(X, rows))), self.classes_)
-            return np.eye(len(self.classes_))[voted]
-        scores[:, encode(self._seen[k], self.classes_)] = member.predict_proba(take_rows(X, rows))
-        if not np.isfinite(scores).all():
-            raise ValueError("The estimator's predict_proba returned NaN or infinite values.")
-        return scores
+        member = AskedModel(self.estimators_[k], "The estimator", trained_on=self._seen[k])
+        if member.has_probabilities:
+            return member.scores(X, rows, self.classes_)
+        return np.eye(len(self.classes_))[member.decisions(X, rows, self.classes_)]
 
     def _scores(self, X: Any, rows: np.ndarray) -> np.ndarray:
+        X = self._own_columns(X)  # an earlier version may have had fewer
         return np.mean([self._scores_of(k, X, rows) for k in range(len(self.estimators_))], axis=0)
 
     def _options(self, X: Any, rows: np.ndarray) -> chain.Options:
-        p, rule = self._scores(X, rows), stored_rule(self._rule)
-        near = margins.gains(p, rule) <= self.margin_
-        return chain.Options(self.classes_, rule.decide_for_mean(p.T), near)
+        scores = self._scores(X, rows)
+        rule = stored_rule(self._rule)
+        near = margins.gains(scores, rule) <= self.margin_
+        return chain.Options(self.classes_, rule.decide_for_mean(scores.T), near)
+
+    def _decisions(self, X: Any, rows: np.ndarray) -> np.ndarray:
+        versions = [self, *self._history]
+        anchor = None if isinstance(versions[-1], AnchoredClassifier) else versions.pop()
+        return chain.decisions(versions, anchor, X, rows)
+
+    def _decisions_of_anchor(self, anchor: Any, X: Any, rows: np.ndarray) -> np.ndarray:
+        asked = AskedModel(anchor, anchors.NAME)
+        X = self._own_columns(X)
+        if not self._reads_anchors_scores:
+            return asked.labels(X, rows)
+        rule = stored_rule(self._rule)
+        scores = asked.scores(X, rows, self.classes_, rule.positive)
+        return self.classes_[rule.decide(scores.T)]
 
 
 class _Named:
@@ -329,7 +375,12 @@ def _spread(rows: np.ndarray, at_most: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), at_most)).astype(int)]
 
 
-def _new_rows(is_new: Any, X: Any, n_rows: int) -> np.ndarray:
+def _probed_rows(problem: Problem) -> np.ndarray:
+    return _spread(np.arange(len(problem.y)), N_PROBED_ROWS)
+
+
+def _new_rows(is_new: Any, X: Any) -> np.ndarray:
+    n_rows = count_rows(X, "X")
     if is_new is None:
         return np.arange(n_rows)
     shared_index(n_rows, "X", X=X, is_new=is_new)
@@ -338,10 +389,30 @@ def _new_rows(is_new: Any, X: Any, n_rows: int) -> np.ndarray:
     return np.flatnonzero(is_new)
 
 
-def _routed(estimator: Any, name: str) -> str:
-    """Address ``sample_weight`` to the last step of any pipelines."""
-    steps = []
-    while name == "sample_weight" and isinstance(estimator, Pipeline):
-        step, estimator = estimator.steps[-1]
-        steps.append(step)
-    return name if get_config()["enable_metadata_routing"] else "__".join([*steps, name])
+def _opinion_of(history: list[Any], problem: Problem, rule: Rule) -> anchors.Opinion | None:
+    """Ask the latest version about some training rows, and refuse one that cannot be read."""
+    if not history:
+        return None
+    classes = problem.test_rows.classes
+    rows = _probed_rows(problem)
+    opinion = anchors.opinion_of(history[0], problem.X, rows, classes, rule.positive)
+    anchors.require_right_way_round(opinion, encode(problem.y[rows], classes), classes)
+    return opinion
+
+
+def _needs_our_rule(anchor: Any, opinion: anchors.Opinion | None, rule: Rule) -> bool:
+    """Say whether an anchor gives scores, but has no rule to match the successor's."""
+    if opinion is None or opinion.probabilities is None:
+        return False
+    if opinion.labels is None:
+        return True
+    has_rule = own_rules.keeps_old_decisions(anchor) or own_rules.threshold_in_use(anchor)
+    return not has_rule and not isinstance(rule, Likeliest)
+
+
+def _require_known(labels: np.ndarray, classes: np.ndarray) -> None:
+    if (positions(labels, classes) < 0).all():
+        raise ValueError(
+            f"The previous labels, such as {labels[:1].tolist()[0]!r}, have nothing in common with "
+            f"the classes of y, {classes.tolist()}."
+        )

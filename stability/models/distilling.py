@@ -8,7 +8,10 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from stability.asking import anchors
+from stability.asking.rules import Likeliest
 from stability.checks.frames import foreign_frame
+from stability.checks.labels import positions, positive_class
 from stability.models.panel import Model
 
 N_SYNTHETIC, SWAPPED_SHARE = 4000, 0.2
@@ -41,44 +44,36 @@ def transfer_rows(X: Any, rng: np.random.Generator) -> Any:
     return pd.concat(cells, axis=1).set_axis(X.columns, axis=1)
 
 
-def opinions(anchor: Any, rows: Any, classes: np.ndarray) -> np.ndarray:
+def opinions(anchor: Any, rows: Any, y: np.ndarray, classes: np.ndarray) -> Any:
     """Return the anchor's probabilities, as rows × classes, leaving out any other class.
 
     Its labels stand in if it has no probabilities, or if they are not what decides its labels.
+    ``y`` holds the positions of the first rows' true classes.
     """
-    try:
-        labels = np.asarray(getattr(anchor, "predict", anchor)(rows))
-        has_both = hasattr(anchor, "predict_proba") and hasattr(anchor, "classes_")
-        probabilities = np.asarray(anchor.predict_proba(rows)) if has_both else None
-    except Exception as error:
+    positive = positive_class(classes, None)
+    opinion = anchors.opinion_of(anchor, rows, np.arange(len(rows)), classes, positive)
+    anchors.require_right_way_round(opinion, y, classes)
+    if opinion.labels is None:
+        return opinion.probabilities
+    voted = positions(opinion.labels, classes)
+    is_known = voted >= 0
+    if is_known.mean() < 0.5:
         raise ValueError(
-            "The anchor must be fitted, and take rows like those of X. It raised "
-            f"{type(error).__name__}: {error}"
-        ) from error
-    if labels.shape not in ((len(rows),), (len(rows), 1)):
-        raise ValueError(f"The anchor must give one label per row; got shape {labels.shape}.")
-
-    def matches(values: Any) -> np.ndarray:
-        return np.asarray(values, dtype=object).reshape(-1, 1) == classes.astype(object)
-
-    votes = matches(labels)
-    if votes.any(axis=1).mean() < 0.5:
-        raise ValueError(
-            f"Most of the anchor's labels, such as {labels[~votes.any(axis=1)].item(0)!r}, are not "
+            f"Most of the anchor's labels, such as {opinion.labels[~is_known].item(0)!r}, are not "
             f"classes of y, {classes.tolist()}."
         )
-    if probabilities is not None:
-        likeliest = np.asarray(anchor.classes_)[probabilities.argmax(axis=1)]
-        if np.isfinite(probabilities).all() and (likeliest == labels.ravel()).all():
-            return probabilities @ matches(anchor.classes_)
-    return votes.astype(float)
+    p = opinion.probabilities
+    if p is not None and not Likeliest().overrules(voted[is_known], p[is_known].T):
+        return p
+    return (voted[:, None] == np.arange(len(classes))).astype(float)
 
 
 def warn_if_unfit(
     anchor: np.ndarray, own_logits: np.ndarray, y: np.ndarray, classes: np.ndarray
 ) -> None:
     """Say if following the anchor would do harm. Its opinions begin with the training rows'."""
-    theirs, ours = (np.mean(s[: len(y)].argmax(axis=1) == y) for s in (anchor, own_logits))
+    theirs = np.mean(anchor[: len(y)].argmax(axis=1) == y)
+    ours = np.mean(own_logits.argmax(axis=1) == y)
     if theirs <= np.bincount(y).max() / len(y) and theirs < ours - FAR_WORSE:
         warnings.warn(
             f"The anchor gets {theirs:.0%} of the training rows right, no more than a constant "
@@ -95,7 +90,8 @@ def warn_if_unfit(
 
 def distil(model: Model, X: np.ndarray, anchor: np.ndarray, weight: float) -> Model:
     """Move a model's last layer to fit a mixture of its own probabilities and the anchor's."""
-    features, start = model.features(X), model.logits(X)
+    features = model.features(X)
+    start = model.logits(X)
     # What the anchor gives to classes that are gone falls back to the model.
     own_share = 1 - weight * anchor.sum(axis=1, keepdims=True)
     targets = weight * anchor + own_share * softmax(start, axis=1)

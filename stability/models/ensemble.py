@@ -5,28 +5,29 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
+from stability.asking.model import AskedModel
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
-from stability.asking.rules import Threshold, stored_rule
+from stability.asking.rules import Rule, Threshold, stored_rule
+from stability.asking.traits import OwnThreshold, Traits
 from stability.checks import cautions
 from stability.checks.alignment import count_rows
 from stability.checks.arguments import check_count
-from stability.checks.labels import encode
+from stability.checks.frames import take_rows
+from stability.checks.labels import encode, positive_class
 from stability.fitting import tasks
-from stability.fitting.problem import EvaluationRows, Refits, own_test_rows, prepare
+from stability.fitting.problem import EvaluationRows, own_test_rows
 from stability.fitting.schemes import SCHEMES
 from stability.fitting.seeding import global_generators
+from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import row_table
 from stability.inference.decisions import about_top, scores_of
-from stability.models.wrapping import as_rows, checked_training_rows, fit_members, with_input_of
-from stability.questions.audit import about_members, about_samples, plan_jobs, scheme_named
+from stability.models.wrapping import Wrapper
+from stability.questions.audit import about_members, about_samples, scheme_named
 from stability.results.audit_result import Audit, AuditRun
 
 #: The values that `audit` gives by default to the schemes' options.
@@ -35,7 +36,7 @@ OPTIONS = {"bootstrap_fraction": 1.0, "refresh_share": 0.2}
 MAX_PROBED_ROWS = 2000
 
 
-class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class ApproximatingEnsemble(Wrapper):
     """Refit a classifier on resampled rows, and keep the fits.
 
     Its members are those that `audit` makes and throws away. For any later rows, even one, they
@@ -76,8 +77,6 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     0.0
     """
 
-    _decides_at_threshold = True
-
     def __init__(
         self,
         estimator: Any,
@@ -114,39 +113,37 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """
         scheme = scheme_named(self.resampling)
         n_resamples = check_count("n_resamples", self.n_resamples, 2)
-        X, y = checked_training_rows(self, X, y)
-        problem = prepare(
-            [self.estimator], X, y, groups=groups, random_state=self.random_state, hold_out=False
-        )
-        classes, option = (
-            problem.test_rows.classes,
-            {k: v for k, v in OPTIONS.items() if k == scheme.option},
-        )
+        problem = self._problem(X, y, groups)
+        classes = problem.test_rows.classes
         rule = rule_for(self.estimator, classes, self.positive, self.threshold, None)
+        option = {name: value for name, value in OPTIONS.items() if name == scheme.option}
 
-        def jobs() -> dict[str, Refits]:
-            plan = scheme.plan(problem.sampler, n_resamples, *option.values())
-            return plan_jobs(self.estimator, plan, params)
+        def plan() -> list[Fit]:
+            planned = scheme.plan(problem.sampler, n_resamples, **option)
+            return [planned.reference, *planned.members]
 
-        ((reference,), _), models, self._seen, redrawn = fit_members(problem, jobs, self.n_jobs)
-        self.reference_, *self.estimators_ = models
-        self._y, self.classes_ = encode(problem.y, classes), classes
-
-        # Plain values only, so that a pickle names no class but this one and the user's.
-        sizes = {"n_train": len(problem.y), "n_reference_rows": len(reference.train)}
+        members = self._fit_members(problem, plan, params)
+        self.reference_ = members.models[0]
+        self.estimators_ = members.models[1:]
+        self.classes_ = classes
+        self._seen = members.classes
+        self._y = encode(problem.y, classes)
         self._facts: dict[str, Any] = {
             "resampling": self.resampling,
             "n_resamples": n_resamples,
-            **sizes,
+            "n_train": len(problem.y),
+            "n_reference_rows": len(members.fits[0].train),
+            "grouped": groups is not None,
             **option,
         }
-        self._facts["grouped"] = groups is not None
         self._recorded = {"estimator": describe(self.estimator)} | problem.settings
         self._rule = vars(rule) | {"by_vote": False}
-        probed = tasks.take_rows(problem.X, np.arange(0, len(y), len(y) // MAX_PROBED_ROWS + 1))
+
+        step = len(problem.y) // MAX_PROBED_ROWS + 1
+        probed = take_rows(problem.X, np.arange(0, len(problem.y), step))
         self._rule["by_vote"] = self._predictions(probed).following_own_rule().by_vote
-        found = problem.warnings + about_samples(self.estimator, problem, scheme, 1) + redrawn
-        self._warnings = cautions.announce(found)
+        found = problem.warnings + about_samples(self.estimator, problem, scheme, 1)
+        self._warnings = cautions.announce(found + members.warnings)
         return self
 
     def distribution(self, X: Any) -> np.ndarray:
@@ -154,7 +151,7 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         A model without ``predict_proba`` gives 1 to the class that it predicts.
         """
-        members = self._outputs(X)["members"]
+        _, members = self._outputs(X)
         return members.get("probabilities", np.eye(len(self.classes_))[members["labels"]])
 
     def arbitrariness(self, X: Any) -> pd.DataFrame:
@@ -185,20 +182,17 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         -------
         Audit
         """
-        check_is_fitted(self, "classes_")
+        X_test = self._own_columns(X_test)
         test_rows = own_test_rows(self.classes_, X_test, y_test, groups, sensitive_features)
-        predictions, scores = self._on(X_test, test_rows, top)
-        predictions, trained_on = (
-            predictions.following_own_rule(),
-            encode(self.classes_, test_rows.classes),
-        )
-        shares = trained_on[self._y] if test_rows.y is None else test_rows.y
+        reference, members = self._outputs(X_test, test_rows.classes, keep_scores=top is not None)
+        predictions = self._gathered(test_rows, reference, members, top).following_own_rule()
+
+        shares = test_rows.y
+        if shares is None:
+            shares = encode(self.classes_, test_rows.classes)[self._y]
         found = about_members(predictions, SCHEMES[self._facts["resampling"]], shares)
-        found += about_top(predictions.rule, scores)
-        if test_rows.y is not None:
-            found += cautions.about_unmatched(
-                test_rows.y, trained_on, test_rows.classes, "the training set"
-            )
+        found += about_top(predictions.rule, scores_of(members))
+        found += test_rows.about_untrained_classes(self.classes_)
         if self._facts["grouped"] and groups is None:
             found.append("The intervals treat these rows as independent. If not, pass groups.")
         run = AuditRun(n_test=len(test_rows.index), **self._facts)
@@ -215,47 +209,57 @@ class ApproximatingEnsemble(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         positions = self._predictions(X).ensemble
         return self.classes_[positions]
 
-    def __sklearn_tags__(self) -> Tags:
-        return with_input_of(self.estimator, super().__sklearn_tags__())
+    @property
+    def _traits(self) -> Traits:
+        if hasattr(self, "classes_"):
+            return Traits(takes_groups=True, threshold=self._fitted_threshold())
+        if self.threshold is None:
+            return Traits(takes_groups=True)
+        return Traits(takes_groups=True, threshold=OwnThreshold(self.threshold, self.positive))
 
     def _predictions(self, X: Any) -> Predictions:
-        check_is_fitted(self, "classes_")
-        return self._on(X, EvaluationRows(self.classes_, None, pd.DataFrame(), np.empty(0), None))[
-            0
-        ]
+        reference, members = self._outputs(X)
+        unlabelled = EvaluationRows(self.classes_, None, pd.DataFrame(), np.empty(0), None)
+        return self._gathered(unlabelled, reference, members)
 
-    def _on(
-        self, X: Any, test_rows: EvaluationRows, top: float | None = None
-    ) -> tuple[Predictions, Any]:
-        """Return the predictions, and the members' scores. The test rows may add classes."""
-        rule: Any = stored_rule(self._rule)
-        moved = encode(self.classes_, test_rows.classes).tolist()
-        if top is not None:
-            rule = rule_for(self.estimator, test_rows.classes, self.positive, None, top)
-        elif len(test_rows.classes) > len(self.classes_):
-            named = self.positive is not None
-            rule = replace(rule, positive=moved[rule.positive or 0] if named else None)
-            if isinstance(rule, Threshold):
-                rule = replace(rule, selects=moved[rule.selects])
-        fitted = self._outputs(X, test_rows.classes, keep_scores=top is not None)
+    def _gathered(
+        self,
+        test_rows: EvaluationRows,
+        reference: Arrays,
+        members: Arrays,
+        top: float | None = None,
+    ) -> Predictions:
         pairing = SCHEMES[self._facts["resampling"]].pairing
-        predictions = Predictions.of_fits(test_rows, rule, **fitted, pairing=pairing)
-        return replace(predictions, by_vote=top is None and self._rule["by_vote"]), scores_of(
-            fitted["members"]
-        )
+        if top is None:
+            rule = self._rule_among(test_rows.classes)
+        else:
+            rule = rule_for(self.estimator, test_rows.classes, self.positive, None, top)
+        predictions = Predictions.of_fits(test_rows, rule, members, reference, pairing)
+        return replace(predictions, by_vote=top is None and self._rule["by_vote"])
 
-    def _outputs(self, X: Any, classes: Any = None, keep_scores: bool = False) -> dict[str, Arrays]:
-        check_is_fitted(self, "classes_")
-        X, classes = as_rows(X), self.classes_ if classes is None else classes
+    def _rule_among(self, classes: np.ndarray) -> Rule:
+        """Return the rule for test rows, which may add classes."""
+        rule = stored_rule(self._rule)
+        if len(classes) == len(self.classes_):
+            return rule
+        rule = replace(rule, positive=positive_class(classes, self.positive))
+        if isinstance(rule, Threshold):
+            return replace(rule, selects=classes.tolist().index(self.classes_[rule.selects]))
+        return rule
+
+    def _outputs(
+        self, X: Any, classes: np.ndarray | None = None, keep_scores: bool = False
+    ) -> tuple[Arrays, Arrays]:
+        """Return the reference's outputs and the members', as the fit loop would."""
+        X = self._own_columns(X)
         rows = np.arange(count_rows(X, "X"))
+        classes = self.classes_ if classes is None else classes
         names = tasks.Task(self.reference_, X, self._y, (), keep_scores=keep_scores).outputs
+        found = []
         with global_generators(0):
-            found = [
-                tasks.predict(model, X, rows, classes, seen, names)
-                for model, seen in zip(
-                    [self.reference_, *self.estimators_], self._seen, strict=True
-                )
-            ]
-        stacked = {name: np.array([each[name] for each in found]) for name in names}
-        parts = {"reference": slice(1), "members": slice(1, None)}
-        return {part: {k: array[at] for k, array in stacked.items()} for part, at in parts.items()}
+            for model, seen in zip([self.reference_, *self.estimators_], self._seen, strict=True):
+                asked = AskedModel(model, "The estimator", trained_on=seen)
+                found.append(tasks.predict(asked, X, rows, classes, names))
+        reference = {name: found[0][name][None] for name in names}
+        members = {name: np.array([each[name] for each in found[1:]]) for name in names}
+        return reference, members

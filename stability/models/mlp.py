@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stability.asking.parts import needs_no_checks
 from stability.checks.arguments import check_count, check_number, seed_from
+from stability.checks.frames import needs_no_checks
 from stability.checks.labels import require_two
 from stability.models.engines.training import Recipe, Rows, check_passes
 

@@ -11,8 +11,10 @@ from sklearn.utils import Tags, check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stability.asking.parts import needs_no_checks
+from stability.asking.anchors import require_anchor
+from stability.asking.traits import Traits
 from stability.checks.arguments import seed_from
+from stability.checks.frames import needs_no_checks
 from stability.checks.labels import require_two
 from stability.models import distilling, panel
 from stability.models.encoding import Encoding
@@ -35,7 +37,8 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     ----------
     anchor : fitted classifier or callable, optional
         A deployed model to stay close to: anything with ``predict``, or a function from rows to
-        labels. It is called during `fit` only, on rows like those of ``X``, so it must not expect
+        labels or probabilities.
+        It is called during `fit` only, on rows like those of ``X``, so it must not expect
         other preprocessing. It is never refitted or changed, even by ``clone``. To try several
         in a grid search, wrap each in ``FrozenEstimator``. After fitting,
         ``set_params(anchor=None)`` keeps it out of a saved model.
@@ -69,9 +72,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     array([0, 2])
     """
 
-    # An audit reads these, to leave the anchor alone and to warn of the bootstrap's copies.
-    _never_refitted = ("anchor",)
-    _leaves_rows_out = True
+    _traits = Traits(never_refitted=("anchor",), leaves_rows_out=True)
 
     def __init__(
         self,
@@ -112,10 +113,12 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         model = panel.fit(numbers, codes, self._recipe(), rng)
         if self.anchor is not None and self.anchor_weight > 0:
             rows = distilling.transfer_rows(X if hasattr(X, "columns") else numbers, rng)
-            opinions = distilling.opinions(self.anchor, rows, classes)
+            opinions = distilling.opinions(self.anchor, rows, codes, classes)
             distilling.warn_if_unfit(opinions, model.logits(numbers), codes, classes)
             model = distilling.distil(model, encoding.transform(rows), opinions, self.anchor_weight)
-        self.classes_, self._encoding, self._model = classes, encoding, model
+        self.classes_ = classes
+        self._encoding = encoding
+        self._model = model
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -158,10 +161,4 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         weight: Any = self.anchor_weight
         if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight <= 1:
             raise ValueError(f"anchor_weight must be a number from 0 to 1; got {weight!r}.")
-        if self.anchor is self:
-            raise ValueError("A model cannot be its own anchor. Fit a new StableClassifier.")
-        if self.anchor is not None and not callable(getattr(self.anchor, "predict", self.anchor)):
-            raise TypeError(
-                "anchor must be a fitted model or a function from rows to labels; got "
-                f"{type(self.anchor).__name__}."
-            )
+        require_anchor(self.anchor, self)

@@ -1,64 +1,141 @@
 """What the estimators that wrap a user's model share. Its rows must reach it as they are."""
 
-import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, column_or_1d, get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from stability.asking.columns import ignores_columns, pick_columns
+from stability.asking.own_rules import uncopied_threshold
+from stability.asking.rules import Likeliest, stored_rule
+from stability.asking.traits import OwnThreshold
 from stability.checks.alignment import row_indexable
 from stability.fitting.loop import FitError
-from stability.fitting.problem import Problem, Refits
+from stability.fitting.problem import Problem, Refits, prepare
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 
 
-def as_rows(X: Any) -> Any:
+class Members(NamedTuple):
+    """Fitted copies of a model, in the order of their plans."""
+
+    models: list[Any]
+    fits: list[Fit]
+    #: The labels that each was trained on.
+    classes: list[np.ndarray]
+    warnings: list[str]
+
+
+class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """An estimator that is made of refits of its ``estimator``."""
+
+    estimator: Any
+    threshold: float | None
+    positive: Any
+    n_jobs: int | None
+    random_state: Any
+    estimators_: list[Any]
+    classes_: np.ndarray
+    #: The rule's fields. Plain values keep a pickle from naming more of our classes.
+    _rule: dict[str, Any]
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Ask, under scikit-learn's metadata routing, for what the estimator's ``fit`` asks for."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        lost = uncopied_threshold(self.estimator)
+        if lost is None or self.threshold is not None:
+            return copy
+        if self.positive in (None, lost.label):
+            return copy.set_params(threshold=lost.value, positive=lost.label)
+        return copy.set_params(threshold=1 - lost.value)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    def _fitted_threshold(self) -> OwnThreshold | None:
+        rule = stored_rule(self._rule)
+        if isinstance(rule, Likeliest):
+            return None
+        return OwnThreshold(rule.threshold, self.classes_.tolist()[rule.selects])
+
+    def _problem(self, X: Any, y: Any, groups: Any) -> Problem:
+        """Make scikit-learn's checks of a fit's input and our own, and record the columns."""
+        X = _as_rows(X)
+        y = _as_rows(y)
+        validate_data(self, X, y, skip_check_array=True)
+        if np.ndim(y) == 2:
+            y = column_or_1d(y, warn=True)
+        if np.asarray(y).dtype.kind in "fc":
+            check_classification_targets(check_array(y, ensure_2d=False, input_name="y"))
+        return prepare(
+            [self.estimator], X, y, groups=groups, random_state=self.random_state, hold_out=False
+        )
+
+    def _fit_members(
+        self, problem: Problem, plan: Callable[[], list[Fit]], params: dict[str, Any]
+    ) -> Members:
+        """Fit the estimator by a plan, which is drawn again if a rare class makes a fit fail."""
+        params = self._addressed(params)
+
+        def plan_and_fit() -> tuple[list[Fit], Arrays]:
+            fits = plan()
+            jobs = {"members": Refits(self.estimator, fits, params)}
+            return fits, problem.fit(jobs, n_jobs=self.n_jobs, keep_model=True)["members"]
+
+        try:
+            (fits, outputs), warnings = problem.despite_rare_classes(plan_and_fit)
+        except FitError as error:  # callers of an estimator expect the model's own kind of error
+            raise error.kind(str(error)) from error
+        classes = [np.unique(problem.y[fit.train]) for fit in fits]
+        return Members(list(outputs["model"]), fits, classes, warnings)
+
+    def _addressed(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Name keywords as the estimator's ``fit`` takes them."""
+        if get_config()["enable_metadata_routing"]:
+            requested = get_routing_for_object(self.estimator).consumes("fit", params)
+            if requested and requested == set(params):  # perhaps under an alias
+                return dict(process_routing(self, "fit", **params).estimator.fit)
+            return params
+        prefix = ""
+        step = self.estimator
+        while isinstance(step, Pipeline):
+            name, step = step.steps[-1]
+            prefix += f"{name}__"
+        return {prefix + k if k == "sample_weight" else k: value for k, value in params.items()}
+
+    def _own_columns(self, X: Any) -> Any:
+        """Return rows to predict for, with the columns of ``fit`` in their order."""
+        check_is_fitted(self, "classes_")
+        X = _as_rows(X)
+        if hasattr(self, "feature_names_in_"):
+            may_lack = ignores_columns(self.estimators_[0])
+            name = type(self).__name__
+            return pick_columns(X, self.feature_names_in_, name, skip_missing=may_lack)
+        return X
+
+
+def _as_rows(X: Any) -> Any:
     """Return a container whose rows can be picked."""
     is_bare = hasattr(X, "__array__") and not hasattr(X, "shape")
     return np.asarray(X) if is_bare else row_indexable(X)
-
-
-def checked_training_rows(wrapper: Any, X: Any, y: Any) -> tuple[Any, Any]:
-    """Make scikit-learn's own checks of a fit's input, and record the features' names."""
-    X, y = as_rows(X), as_rows(y)
-    validate_data(wrapper, X, y, skip_check_array=True)
-    if np.ndim(y) == 2:
-        y = column_or_1d(y, warn=True)
-    if np.asarray(y).dtype.kind in "fc":
-        check_classification_targets(check_array(y, ensure_2d=False, input_name="y"))
-    return X, y
-
-
-def with_input_of(estimator: Any, tags: Tags) -> Tags:
-    """Declare that a wrapper takes whatever its model does."""
-    if hasattr(estimator, "__sklearn_tags__"):
-        tags.input_tags = get_tags(estimator).input_tags
-    return tags
-
-
-def fit_members(
-    problem: Problem, jobs: Callable[[], dict[str, Refits]], n_jobs: int | None
-) -> tuple[list[list[Fit]], list[Any], list[np.ndarray], list[str]]:
-    """Return each job's plan, then all the fitted models, the classes of each, and any warnings."""
-
-    def plan_and_fit() -> tuple[dict[str, Refits], dict[str, Arrays]]:
-        planned = jobs()
-        return planned, problem.fit(planned, n_jobs, None, False, keep_model=True)
-
-    try:
-        (planned, fitted), warnings = problem.despite_rare_classes(plan_and_fit)
-    except FitError as error:  # callers of an estimator expect the model's own kind of error
-        raise error.kind(str(error)) from error
-    plans = [job.plan for job in planned.values()]
-    models = [model for found in fitted.values() for model in found["model"]]
-    seen = [
-        np.asarray(model.classes_)
-        if hasattr(model, "classes_")
-        else np.unique(problem.y[fit.train])
-        for model, fit in zip(models, itertools.chain(*plans), strict=True)
-    ]
-    return plans, models, seen, warnings

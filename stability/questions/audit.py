@@ -119,9 +119,12 @@ def audit(
     >>> result.gaps.query("metric == 'disagreement'")["group"].tolist()
     ['large', 'small']
     """
-    scheme, n_resamples = scheme_named(resampling), check_count("n_resamples", n_resamples, 2)
-    shares = {"bootstrap_fraction": bootstrap_fraction, "refresh_share": refresh_share}
-    shares = {name: check_share(name, share) for name, share in shares.items()}
+    scheme = scheme_named(resampling)
+    n_resamples = check_count("n_resamples", n_resamples, 2)
+    shares = {
+        "bootstrap_fraction": check_share("bootstrap_fraction", bootstrap_fraction),
+        "refresh_share": check_share("refresh_share", refresh_share),
+    }
     option: dict[str, Any] = {name: shares[name] for name in shares if name == scheme.option}
     problem = prepare(
         [estimator],
@@ -140,19 +143,33 @@ def audit(
     warnings = cautions.announce(early)  # before the fits, so that the user can change course
 
     def plan_and_fit() -> tuple[Plan, dict[str, Arrays]]:
-        plan = scheme.plan(problem.sampler, n_resamples, *option.values())
-        jobs = plan_jobs(estimator, plan, params)
-        return plan, problem.fit(jobs, n_jobs, cache_dir, progress, keep_scores=top is not None)
+        plan = scheme.plan(problem.sampler, n_resamples, **option)
+        jobs = {
+            "reference": Refits(estimator, [plan.reference], params),
+            "members": Refits(estimator, plan.members, params),
+        }
+        fitted = problem.fit(
+            jobs, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress, keep_scores=top is not None
+        )
+        return plan, fitted
 
     (plan, fitted), late = problem.despite_rare_classes(plan_and_fit)
-    predictions = Predictions.of_fits(problem.test_rows, rule, **fitted, pairing=scheme.pairing)
-    predictions = predictions.following_own_rule()
+    predictions = Predictions.of_fits(
+        problem.test_rows, rule, fitted["members"], fitted["reference"], scheme.pairing
+    ).following_own_rule()
     late += about_members(predictions, scheme, problem.y_for_shares)
-    warnings += cautions.announce(late + about_top(rule, scores_of(fitted["members"])))
+    late += about_top(rule, scores_of(fitted["members"]))
+    warnings += cautions.announce(late)
 
-    sizes = len(problem.sampler.train), len(plan.reference.train)
-    n_test = len(problem.test_rows.index)
-    run = AuditRun(resampling, n_resamples, n_test, groups is not None, *sizes, **option)
+    run = AuditRun(
+        resampling=resampling,
+        n_resamples=n_resamples,
+        n_test=len(problem.test_rows.index),
+        grouped=groups is not None,
+        n_train=len(problem.sampler.train),
+        n_reference_rows=len(plan.reference.train),
+        **option,
+    )
     recorded = {"estimator": describe(estimator)} | problem.settings
     return Audit._of(predictions, problem.test_rows, run, warnings, **recorded)
 
@@ -162,12 +179,6 @@ def scheme_named(resampling: Any) -> Scheme:
     if not isinstance(resampling, str) or resampling not in SCHEMES:
         raise ValueError(f"resampling must be one of {list(SCHEMES)}; got {resampling!r}.")
     return SCHEMES[resampling]
-
-
-def plan_jobs(estimator: Any, plan: Plan, params: Any) -> dict[str, Refits]:
-    """Name a plan's two kinds of fit."""
-    plans = {"reference": [plan.reference], "members": plan.members}
-    return {name: Refits(estimator, fits, params) for name, fits in plans.items()}
 
 
 def about_samples(estimator: Any, problem: Problem, scheme: Scheme, fraction: float) -> list[str]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from stability.asking import model_cautions
 from stability.asking.own_rules import rule_for
-from stability.asking.parts import describe, require_classifier
+from stability.asking.parts import describe
+from stability.asking.refitting import require_classifier
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_number
 from stability.fitting.problem import prepare

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stability.asking.own_rules import rule_for, scoring_method
+from stability.asking.model import is_model
+from stability.asking.old_and_new import decide_both
 from stability.asking.parts import describe, libraries_of
-from stability.asking.rules import Likeliest, given_rule
-from stability.checks import cautions, sides
+from stability.checks import cautions
 from stability.checks.alignment import count_rows, shared_index, unit_codes
 from stability.checks.attributes import attribute_table
 from stability.checks.labels import class_labels, encode
-from stability.fitting.problem import EvaluationRows
 from stability.inference.decisions import about_top
+from stability.inference.update import tables
 from stability.inference.update.metrics import OldAndNew
 from stability.results.audit_result import Audit
 from stability.results.update_result import Update, UpdateRun
@@ -43,10 +43,12 @@ def audit_update(
     Parameters
     ----------
     old, new : fitted classifier, function of ``X``, or array-like
-        Each may be a model, or its predictions: labels, probabilities of the positive class, or
-        probabilities as rows × classes. A DataFrame's columns may be named after the classes.
+        Each may be a model, a native Booster included, or its predictions: labels, probabilities
+        of the positive class, or probabilities as rows × classes. A DataFrame's columns may be
+        named after the classes.
     X : table or array, optional
-        The rows to ask the models about. Neither should have been trained on them.
+        The rows to ask the models about. Neither should have been trained on them. A model that
+        records its columns gets those, by name.
     y : array-like, optional
         The true labels. Without them, flips are counted but cannot be called good or bad.
     sensitive_features, groups, threshold, top, positive
@@ -75,67 +77,78 @@ def audit_update(
     >>> result.gate(max_flips=0.05).passed
     False
     """
-    given = {"old": old, "new": new}
-    models = {name: side for name, side in given.items() if hasattr(side, "predict")}
-    for name, side in given.items():
-        if isinstance(side, type):
-            raise TypeError(f"{name} must be a fitted model, and not the class {side.__name__}.")
-        if X is None and (name in models or callable(side)):
-            raise ValueError(f"{name} is a model, so X is needed: the rows to compare them on.")
-    if X is not None and not models and not any(map(callable, given.values())) and np.ndim(X) == 1:
-        raise ValueError("old and new are predictions, so X is not used. Pass the labels as y=.")
-    arrays = {
-        k: side(X) if callable(side) else side for k, side in given.items() if k not in models
-    }
-    first, rows = ("old", arrays["old"]) if X is None else ("X", X)
-    n_rows, described = count_rows(rows, first), {"y": y, "groups": groups, "X": X}
-    index = shared_index(
-        n_rows, first, **arrays, **described, sensitive_features=sensitive_features
-    )
+    sides = {"old": old, "new": new}
+    index = _shared_rows(sides, X, y=y, groups=groups, sensitive_features=sensitive_features)
     y = None if y is None else class_labels(y, "y")
-
-    has_rule = threshold is not None or top is not None
-    before, after = (
-        sides.from_model(name, side, X, scoring_method(side))
-        if name in models
-        else sides.from_array(name, arrays[name], y, has_rule, top is not None)
-        for name, side in given.items()
+    decided = decide_both(
+        sides, X, y, classes=classes, positive=positive, threshold=threshold, top=top
     )
-    if has_rule and before.scores is None and after.scores is None:
-        raise ValueError("threshold and top apply to scores, but old and new have only labels.")
-    classes = sides.shared_classes(before, after, y, classes)
-    rule, decisions, scores, messages = given_rule(classes, positive, threshold, top), [], [], []
-    for side in (before, after):
-        found, own = sides.aligned(side, classes, rule.positive), rule
-        if has_rule and side.name in models:
-            own = rule_for(models[side.name], classes, positive, threshold, top)
-        if found is not None and (side.labels is None or not isinstance(own, Likeliest)):
-            decisions.append(own.decide(found.T))
-            messages += about_top(own, [found])
-        else:
-            decisions.append(encode(np.asarray(side.labels), classes))
-        scores.append(found)
-
-    truth = None if y is None else encode(y, classes)
-    both = None if any(each is None for each in scores) else np.array(scores)
-    switch = OldAndNew(classes, rule.positive, decisions[0], decisions[1], truth, both)
-    for side, decided in zip((before, after), decisions, strict=True):
-        if truth is not None and not set(np.unique(decided)) <= set(np.unique(truth)):
-            messages += cautions.about_unmatched(truth, decided, classes, side.name)
-    if np.ptp(switch.new) == 0 < np.ptp(switch.old):
-        messages.append(
-            f"The new model predicts {classes.tolist()[switch.new[0]]!r} for every row."
-        )
-    test_rows = EvaluationRows(
-        classes, truth, attribute_table(sensitive_features), unit_codes(groups, n_rows), index
+    classes = decided.classes
+    rule = decided.rule
+    pair = OldAndNew(
+        classes=classes,
+        positive=rule.positive,
+        old=decided.old.labels,
+        new=decided.new.labels,
+        y=None if y is None else encode(y, classes),
+        scores=decided.scores,
     )
-    run = UpdateRun(n_rows, groups is not None, rule.in_words(classes))
-    recorded: dict[str, Any] = {
-        name: describe(models[name]) if name in models else None for name in given
+    estimates = pair.tabulate(unit_codes(groups, len(index)), attribute_table(sensitive_features))
+
+    warnings = _about_decisions(pair)
+    for side in (decided.old, decided.new):
+        if side.scores is not None:
+            warnings += about_top(rule, [side.scores])
+    models = {name: side for name, side in sides.items() if hasattr(side, "predict")}
+    run = UpdateRun(n_test=len(index), grouped=groups is not None, rule=rule.in_words(classes))
+    settings = {
+        "old": _described(models.get("old")),
+        "new": _described(models.get("new")),
+        "threshold": rule.threshold,
+        "top": rule.top,
+        "libraries": libraries_of(list(models.values())),
+        "classes": classes.tolist(),
+        "positive": None if rule.positive is None else classes.tolist()[rule.positive],
     }
-    recorded |= {"threshold": rule.threshold, "top": rule.top, "libraries": libraries_of(models)}
-    warnings = cautions.announce(list(dict.fromkeys(messages)))
-    return Update._of(switch, test_rows, run, _reseed_flips(seeds), warnings, **recorded)
+    return Update(
+        overall=estimates.overall,
+        by_group=estimates.by_group,
+        gaps=estimates.gaps,
+        transitions=tables.transitions(pair),
+        by_row=tables.by_row(pair, index),
+        reseed=tables.against_reseed(estimates.overall.loc["flip_rate"], _reseed_flips(seeds)),
+        settings=settings | run._asdict(),
+        warnings=cautions.announce(list(dict.fromkeys(warnings))),
+        _run=run,
+    )
+
+
+def _shared_rows(sides: dict[str, Any], X: Any, **described: Any) -> pd.Index:
+    """Check that everything describes the same rows, and return their index."""
+    arrays = {name: side for name, side in sides.items() if not is_model(side)}
+    if X is None:
+        if asked := [name for name in sides if name not in arrays]:
+            raise ValueError(f"{asked[0]} is a model, so X is needed: the rows to compare them on.")
+        return shared_index(count_rows(arrays["old"], "old"), "old", **arrays, **described)
+    if len(arrays) == len(sides) and np.ndim(X) == 1:
+        raise ValueError("old and new are predictions, so X is not used. Pass the labels as y=.")
+    return shared_index(count_rows(X, "X"), "X", **arrays, **described, X=X)
+
+
+def _about_decisions(pair: OldAndNew) -> list[str]:
+    found = []
+    for name, labels in {"old": pair.old, "new": pair.new}.items():
+        if pair.y is not None and not np.isin(labels, pair.y).all():
+            found += cautions.about_unmatched(pair.y, labels, pair.classes, name)
+    if np.ptp(pair.new) == 0 < np.ptp(pair.old):
+        found.append(
+            f"The new model predicts {pair.classes.tolist()[pair.new[0]]!r} for every row."
+        )
+    return found
+
+
+def _described(model: Any) -> str | None:
+    return None if model is None else describe(model)
 
 
 def _reseed_flips(seeds: Any) -> pd.Series | None:

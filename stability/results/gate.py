@@ -19,7 +19,8 @@ LIMITS = {
     "accuracy_loss": ("accuracy_change", -1, "lost accuracy"),
 }
 MAX_REASONS = 8
-ROUNDING = 1e-12
+#: A value that equals its limit must pass, however each was rounded.
+EQUALITY_SLACK = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +92,7 @@ def check(
     metric, sign, _ = LIMITS[limit]
     rows = rows[rows["metric"] == metric]
     low, high = np.sort(sign * rows[["low", "high"]].to_numpy(), axis=1).T
-    value, most = sign * rows["value"], allowed + ROUNDING
+    value, most = sign * rows["value"], allowed + EQUALITY_SLACK
     # A handful of rows is over any limit now and then, so a small group fails only clearly.
     judged: Any = np.where(rows["n"] < min_rows, low, high if strict else value)
     found = {"allowed": allowed, "value": value, "low": low, "high": high, "passed": judged <= most}

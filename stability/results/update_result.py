@@ -1,14 +1,12 @@
 """An update's tables, and their text, figure and page."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from stability.checks.arguments import check_count, check_number
-from stability.fitting.problem import EvaluationRows
-from stability.inference.update.metrics import METRICS, OldAndNew
+from stability.inference.update.metrics import METRICS
 from stability.results import gate, grouped
 from stability.results.base import Result
 from stability.results.page import axis_end
@@ -75,50 +73,6 @@ class Update(Result):
     _run: UpdateRun
     _run_type = UpdateRun
     _template = "update.html"
-
-    @classmethod
-    def _of(
-        cls,
-        switch: OldAndNew,
-        test_rows: EvaluationRows,
-        run: UpdateRun,
-        reseed: pd.Series | None,
-        warnings: tuple[str, ...],
-        **recorded: Any,
-    ) -> Self:
-        """Tabulate two models' decisions."""
-        found, classes, at = (
-            switch.tabulate(test_rows.units, test_rows.attributes),
-            switch.classes,
-            switch.positive,
-        )
-        old, new, y = switch.old, switch.new, switch.y
-        by_row = {"old": classes[old], "new": classes[new], "flip": old != new}
-        if y is not None:
-            flips = {
-                "negative_flip": (old == y) & (new != y),
-                "positive_flip": (old != y) & (new == y),
-            }
-            by_row = {"y": classes[y]} | by_row | flips
-        if switch.scores is not None and at is not None:
-            by_row["old_score"], by_row["new_score"] = switch.scores[..., at]
-        pairs, n = np.unique(old.astype(int) * len(classes) + new, return_counts=True)
-        before, after = classes[np.array(np.divmod(pairs, len(classes)))]
-        named = {
-            "classes": classes.tolist(),
-            "positive": None if at is None else classes.tolist()[at],
-        }
-        return cls(
-            overall=found.overall,
-            by_group=found.by_group,
-            gaps=found.gaps,
-            transitions=pd.DataFrame({"old": before, "new": after, "n": n, "share": n / len(old)}),
-            by_row=pd.DataFrame(by_row, test_rows.index.copy()),
-            reseed=_against(found.overall.loc["flip_rate"], reseed),
-            settings=recorded | named | run._asdict(),
-            warnings=warnings,
-            _run=run,
-        )
 
     def gate(
         self,
@@ -258,16 +212,3 @@ class Update(Result):
     def _groups(self, at_most: int) -> tuple[pd.DataFrame, int]:
         beside = ["negative_flip_rate", "accuracy_change"]
         return grouped.shown(self.by_group, self.gaps, "flip_rate", beside, at_most)
-
-
-def _against(flips: pd.Series, reseed: pd.Series | None) -> pd.DataFrame:
-    """Divide two rates. Their intervals are combined on the log scale, as if independent."""
-    if reseed is None:
-        return pd.DataFrame()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.divide(flips.value, reseed.value)
-        down = np.hypot(np.log(flips.value / flips.low), np.log(reseed.high / reseed.value))
-        up = np.hypot(np.log(flips.high / flips.value), np.log(reseed.value / reseed.low))
-        limits = ratio * np.exp([-down, up]) if flips.value else [0, flips.high / reseed.low]
-    rows = {"flip_rate": reseed.tolist(), "ratio": [ratio, *limits]}
-    return pd.DataFrame(rows, ["value", "low", "high"]).T.rename_axis("metric")

@@ -1,0 +1,139 @@
+"""A deployed model as an anchor: how to read it, and how to keep it as it is. Pickles name this."""
+
+import pickle
+import sys
+import sysconfig
+from copy import deepcopy
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from stability.asking import libraries
+from stability.asking.answers import read_predictions
+from stability.asking.model import AskedModel, is_model
+from stability.checks.labels import require_one_spelling
+from stability.checks.scores import is_reversed
+
+NAME = "The anchor"
+#: A function is stored as bytecode, which another version would misread.
+PYTHON = sys.version_info[:2]
+
+
+class Opinion(NamedTuple):
+    """What an anchor says of some rows. It gives at least one of these."""
+
+    labels: np.ndarray | None
+    #: Rows × the classes of y.
+    probabilities: np.ndarray | None
+
+
+def require_anchor(anchor: Any, owner: Any, advice: str = "") -> None:
+    """Refuse an anchor that cannot be asked."""
+    if anchor is owner:
+        raise ValueError(f"A model cannot be its own anchor. Fit a new {type(owner).__name__}.")
+    if anchor is not None and not is_model(anchor):
+        raise TypeError(
+            "anchor must be a fitted model or a function from rows to labels or probabilities; "
+            f"got {type(anchor).__name__}. {advice}".strip()
+        )
+
+
+def opinion_of(
+    anchor: Any, X: Any, rows: np.ndarray, classes: np.ndarray, positive: int | None
+) -> Opinion:
+    """Ask an anchor, and refuse one whose classes are not spelt as those of y."""
+    asked = AskedModel(anchor, NAME)
+    if asked.classes is not None:
+        require_one_spelling({"the anchor": asked.classes, "y": classes})
+        probabilities = asked.scores(X, rows, classes) if asked.has_probabilities else None
+        return Opinion(asked.labels(X, rows), probabilities)
+    labels = read_predictions(asked.output(X, rows), NAME, classes).labels
+    if labels is None:
+        return Opinion(None, asked.scores(X, rows, classes, positive))
+    require_one_spelling({"the anchor": pd.unique(labels), "y": classes})
+    return Opinion(labels, None)
+
+
+def require_right_way_round(opinion: Opinion, y: np.ndarray, classes: np.ndarray) -> None:
+    """Refuse scores that name no class, and were matched with the wrong one. y is positions."""
+    if opinion.labels is not None or opinion.probabilities is None:
+        return
+    scores = opinion.probabilities[: len(y)]
+    if any(is_reversed(scores[:, k], y == k) for k in range(len(classes))):
+        raise ValueError(
+            "The anchor's scores are clearly worse than chance, so they must be those of other "
+            f"classes. Have it return a DataFrame with the columns {classes.tolist()}. For a "
+            "single score, AnchoredClassifier also takes positive, to name its class."
+        )
+
+
+def kept_copy(anchor: Any) -> Any:
+    """Return an anchor that its owner's later changes cannot reach."""
+    if libraries.is_native_booster(anchor):
+        return pickle.loads(pickle.dumps(anchor))  # LightGBM's deepcopy forgets the best iteration
+    if hasattr(anchor, "fit") or hasattr(getattr(anchor, "__self__", None), "fit"):
+        return deepcopy(anchor)
+    if hasattr(anchor, "predict") or isinstance(anchor, KeptFunction):
+        return anchor
+    return KeptFunction(anchor)
+
+
+class KeptFunction:
+    """A function that is pickled whole, with the globals that it reads, and not by its name.
+
+    A name would be looked up on loading, when it may stand for another model.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self.__name__ = getattr(function, "__name__", type(function).__name__)
+
+    def __call__(self, X: Any) -> Any:
+        """Call the function."""
+        if self._function is None:
+            if self._python != PYTHON:
+                major, minor = self._python
+                raise ValueError(
+                    f"The function {self.__name__} was saved under Python {major}.{minor}, and "
+                    "runs only there. Use that version, or pass stored decisions as previous."
+                )
+            self._function = cloudpickle.loads(self._pickled)
+        return self._function(X)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._function is not None:
+            self._pickled: bytes = _pickled_by_value(self._function)
+            self._python: tuple[int, int] = PYTHON
+        return vars(self) | {"_function": None}
+
+
+def _pickled_by_value(function: Any) -> bytes:
+    already = cloudpickle.list_registry_pickle_by_value()
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if name not in already and _is_the_users(name, module)
+    ]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(function)
+    except (TypeError, pickle.PicklingError) as error:
+        raise pickle.PicklingError(
+            f"The anchor is a function that reads something which cannot be saved with it: {error}"
+        ) from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _is_the_users(name: str, module: Any) -> bool:
+    """Say whether a module is neither installed, nor Python's, nor ours."""
+    if type(module) is not ModuleType or module.__name__ != name:
+        return False
+    file = vars(module).get("__file__") or ""
+    is_installed = "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+    return file.endswith(".py") and not is_installed and name.partition(".")[0] != "stability"

@@ -1,0 +1,89 @@
+"""Giving a model the columns that it was fitted on: by name, in its order, and of its types."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from sklearn.compose import ColumnTransformer
+
+from stability.asking import libraries
+from stability.asking.wrappers import receivers
+from stability.checks.frames import column_names, foreign_frame
+
+
+def recorded_columns(model: Any) -> list[Any] | None:
+    """Return the names of a fitted model's columns, if it or a model inside it records them."""
+    for receiver in receivers(model):
+        names = libraries.column_names(receiver)
+        if names is not None:
+            return list(names)
+    return None
+
+
+def table_for(model: Any, X: Any, name: str) -> Any:
+    """Return a table as a fitted model needs it. It may share its cells with ``X``."""
+    if column_names(X) is None:
+        return X
+    wanted = recorded_columns(model)
+    if wanted is not None:
+        X = pick_columns(X, wanted, name, skip_missing=ignores_columns(model))
+    if isinstance(X, pd.DataFrame):
+        for receiver in receivers(model):
+            X = _with_categories(X, libraries.category_columns(receiver))
+    return X
+
+
+def ignores_columns(model: Any) -> bool:
+    """Say whether a model may not need all its columns. It then names any that it lacks."""
+    return any(isinstance(receiver, ColumnTransformer) for receiver in receivers(model))
+
+
+def pick_columns(X: Any, wanted: Sequence[Any], name: str, *, skip_missing: bool = False) -> Any:
+    """Return a table's columns in some order. ``name`` says whose order, in an error."""
+    present = column_names(X)
+    if present is None or present == list(wanted):
+        return X
+    # LightGBM records a space as an underscore, and every library a number as text.
+    spellings = {str(column).replace(" ", "_"): column for column in present}
+    spellings |= {str(column): column for column in present}
+    missing = [column for column in wanted if str(column) not in spellings]
+    if missing and _are_unnamed(present):
+        return X
+    if _are_unnamed(wanted) and (missing or len(present) > len(wanted)):
+        return X
+    if missing and not skip_missing:
+        raise ValueError(f"{name} needs the column(s) {missing[:10]}, which these rows lack.")
+    chosen = [spellings[str(column)] for column in wanted if str(column) in spellings]
+    if isinstance(X, pd.DataFrame):
+        return X[chosen]
+    return foreign_frame(X).select(chosen).to_native()
+
+
+def _are_unnamed(columns: Sequence[Any]) -> bool:
+    """Say whether these are what libraries call the columns of a plain array."""
+    return all(str(name) in (str(k), f"Column_{k}") for k, name in enumerate(columns))
+
+
+def _with_categories(X: pd.DataFrame, categories: dict[int, list[Any] | None]) -> pd.DataFrame:
+    for position, known in categories.items():
+        if position >= X.shape[1]:  # the model will refuse so few columns
+            break
+        column = X.iloc[:, position]
+        wanted = column if column.dtype == "category" else column.astype("category")
+        if known:
+            wanted = _spelt_as(known, wanted)
+        if wanted is not column:
+            X = X.copy(deep=False)
+            X.isetitem(position, wanted)
+    return X
+
+
+def _spelt_as(known: list[Any], column: pd.Series) -> pd.Series:
+    """Match 7 with "7" or "007", where LightGBM would silently take every value for missing."""
+    found = column.cat.categories
+    if is_numeric_dtype(found) == is_numeric_dtype(pd.Index(known)):
+        return column
+    by_number = dict(zip(pd.to_numeric(known, errors="coerce"), known, strict=True))
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    return numbers.map(by_number, na_action="ignore").astype("category")
