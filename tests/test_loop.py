@@ -17,10 +17,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from stability import DropoutMLPClassifier
+from stability.asking.seeding import seeded_clone
 from stability.fitting import fingerprint, loop
 from stability.fitting.fingerprint import object_digest
 from stability.fitting.loop import FitError, Task, run
-from stability.fitting.seeding import seeded_clone
 from stability.fitting.splits import Fit
 from stability.fitting.store import FitStore, write_atomically
 from stability.study.statistics.trials import paired_trials

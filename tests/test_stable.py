@@ -22,7 +22,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from stability import StableClassifier, audit, compare
-from stability.fitting.seeding import seeded_clone
+from stability.asking.seeding import seeded_clone
 from stability.models import basis, discriminants, distilling, panel
 from stability.study.datasets import adult_rows
 

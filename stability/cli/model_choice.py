@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -63,9 +64,12 @@ def import_line(model: Any) -> str:
 
 def encodes_itself(model: Any) -> bool:
     """Say whether a model wants the columns as they were read."""
-    parts = [type(part).__name__ for part in parts_of(model)]
+    return _holds_an_encoder(model) or has_anchor(model)
+
+
+def _holds_an_encoder(model: Any) -> bool:
     encoders = ("ColumnTransformer", "Encoder", "TableVectorizer")
-    return any(part.endswith(encoders) for part in parts) or has_anchor(model)
+    return any(type(part).__name__.endswith(encoders) for part in parts_of(model))
 
 
 def n_encoded_cells(X: pd.DataFrame) -> int:
@@ -78,8 +82,9 @@ def for_table(model: Any, X: pd.DataFrame, name: str) -> tuple[Any, str]:
     """Return a model with the encoding that it needs, and a sentence that describes both."""
     described = describe(model)
     if encodes_itself(model):
-        given = make_pipeline(FunctionTransformer(_as_read_csv_gives), model)
-        return given, f"{described}, given the columns as they were read."
+        if _holds_an_encoder(model):
+            model = make_pipeline(FunctionTransformer(_as_read_csv_gives), model)
+        return model, f"{described}, given the columns as they were read."
 
     sparse = name in ("logistic", "tree", "forest") and n_encoded_cells(X) > MAX_DENSE_CELLS
     return Pipeline([("encode", table_encoder(X, sparse)), ("model", model)]), (
@@ -97,25 +102,31 @@ def _as_read_csv_gives(X: pd.DataFrame) -> pd.DataFrame:
 
 def load_fitted(name: str, flag: str) -> Any:
     """Import a fitted model, or a function from a table's rows to predictions."""
-    return _load(name, flag, lambda _: False)[0]
-
-
-def _load(name: str, flag: str, is_recipe: Callable[[Any], bool]) -> tuple[Any, bool]:
-    module, _, attribute = name.partition(":")
-    sys.path.insert(0, os.getcwd())
-    try:
-        thing = getattr(import_module(module), attribute)
-        return (thing(), True) if is_recipe(thing) else (thing, False)
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise Refusal(f"{flag} {name} cannot be loaded. {cause}") from error
+    with _loading(name, flag):
+        return _attribute(name)
 
 
 def _imported(name: str) -> Choice:
-    module, _, attribute = name.partition(":")
-    model, is_recipe = _load(
-        name, "--model", lambda x: isinstance(x, type) or not hasattr(x, "fit")
-    )
+    expression = name.replace(":", ".")
+    with _loading(name, "--model"):
+        model = _attribute(name)
+        if isinstance(model, type) or not hasattr(model, "fit"):
+            model = model()
+            expression += "()"
     require_classifier(model)
-    expression = f"{module}.{attribute}()" if is_recipe else f"{module}.{attribute}"
-    return Choice(model, expression, (f"import {module}",))
+    return Choice(model, expression, (f"import {name.partition(':')[0]}",))
+
+
+def _attribute(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    sys.path.insert(0, os.getcwd())
+    return getattr(import_module(module), attribute)
+
+
+@contextmanager
+def _loading(name: str, flag: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise Refusal(f"{flag} {name} cannot be loaded. {cause}") from error

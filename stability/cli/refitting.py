@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from stability import example
+from stability.asking.refitting import has_anchor
 from stability.cli import limits, model_choice, outputs
 from stability.cli.options import WrongArguments
 from stability.cli.reading import files, table
@@ -33,9 +34,15 @@ class Refitting:
         by: Sequence[str] = (),
         other_outputs: dict[str, Path | None] | None = None,
     ) -> None:
-        self.data = _load(options, by, other_outputs or {})
-        data = self.data
+        paths = _checked_paths(options, other_outputs or {})
         self.choice = model_choice.choose(options.model)
+        self.data = data = table.load(
+            paths,
+            target=options.target or "class",
+            by=by,
+            tidy=not has_anchor(self.choice.model),  # an anchor is already fitted
+            **{name: getattr(options, name) for name in READING},
+        )
         self.model, self.described = model_choice.for_table(
             self.choice.model, data.X, options.model
         )
@@ -90,10 +97,8 @@ class Refitting:
         )
 
 
-def _load(
-    options: Namespace, by: Sequence[str], other_outputs: dict[str, Path | None]
-) -> table.Table:
-    """Check the options and the outputs, which is quick, and then read the files."""
+def _checked_paths(options: Namespace, other_outputs: dict[str, Path | None]) -> list[Path]:
+    """Check the options and the outputs, which is quick, and return the files to read."""
     if options.example == bool(options.file):
         raise WrongArguments("name one file, straight after the command, or pass --example")
     if not options.example and not options.target:
@@ -106,8 +111,7 @@ def _load(
     outputs.check({"--report": options.report} | other_outputs, inputs=paths)
     if options.test and outputs.are_one_file(paths[0], options.test):
         raise limits.Refusal("--test names the training file. Leave it out to hold rows back.")
-    reading = {name: getattr(options, name) for name in READING}
-    return table.load(paths, target=options.target or "class", by=by, **reading)
+    return paths
 
 
 def _data_arguments(data: table.Table) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline
 
 from stability import StableClassifier
 from stability.asking.parts import describe
+from stability.asking.seeding import seed_slots
 from stability.cli import model_choice, trial_fits
-from stability.fitting.seeding import seed_slots
 
 N_MEMBERS = 5
 N_STEPS = 4

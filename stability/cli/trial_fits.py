@@ -8,8 +8,8 @@ import pandas as pd
 
 from stability.asking.model import AskedModel
 from stability.asking.rules import Likeliest
+from stability.asking.seeding import global_generators, seeded_clone
 from stability.fitting.adapting import adapted
-from stability.fitting.seeding import global_generators, seeded_clone
 
 MAX_TRIAL_ROWS = 1000
 

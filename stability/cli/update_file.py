@@ -9,10 +9,12 @@ import pandas as pd
 
 from stability.cli import fitted_models, model_choice
 from stability.cli.limits import MAX_CLASSES, Refusal, find, find_class, folded
-from stability.cli.reading import files, table
+from stability.cli.reading import files
+from stability.cli.reading.bands import bands
 from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
 from stability.cli.reading.grid import Grid
 from stability.cli.reading.suspects import require_no_totals
+from stability.cli.reading.untidied import untidied
 from stability.results.page import Origin
 
 MODEL = re.compile(r"[\w.]+:\w+")
@@ -62,10 +64,10 @@ def read(options: Namespace) -> UpdateFile:
     if roles.models:
         dropped = [find(name, grid.columns, "column") for name in options.drop]
         hidden = [*roles.on_every_row, *dropped, *grid.index]
-        features = fitted_models.features(grid, how).loc[frame.index]
+        features = untidied(grid, how).loc[frame.index]
         arguments |= fitted_models.with_their_columns(roles.models, features, hidden)
-    bands = {name: table.bands(frame[name], reader.notes) for name in roles.by}
-    attributes = pd.DataFrame(bands, frame.index)
+    banded = {name: bands(frame[name], reader.notes) for name in roles.by}
+    attributes = pd.DataFrame(banded, frame.index)
     if roles.by:
         arguments["sensitive_features"] = attributes
     if roles.groups:

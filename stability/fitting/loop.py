@@ -24,8 +24,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from stability.asking.seeding import global_generators
 from stability.fitting.fingerprint import code_version, digest, object_digest, rows_digest
-from stability.fitting.seeding import global_generators
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays, FitStore
 from stability.fitting.tasks import Task, carry_out

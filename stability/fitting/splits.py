@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from stability.asking.seeding import spawn_seeds
 from stability.checks.arguments import check_share
-from stability.fitting.seeding import spawn_seeds
 
 MAX_DRAWS = 100
 #: A failed fit is blamed on a class only if its sample had fewer rows of it than this.

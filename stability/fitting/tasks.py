@@ -9,9 +9,9 @@ import numpy as np
 
 from stability.asking.model import AskedModel
 from stability.asking.own_rules import scoring_method
+from stability.asking.seeding import seed_global_generators, seeded_clone
 from stability.checks.alignment import follows_rows
 from stability.checks.frames import take_rows
-from stability.fitting.seeding import seed_global_generators, seeded_clone
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 

@@ -11,6 +11,7 @@ from stability.asking.model import AskedModel
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.asking.rules import Rule, Threshold, stored_rule
+from stability.asking.seeding import global_generators
 from stability.asking.traits import OwnThreshold, Traits
 from stability.checks import cautions
 from stability.checks.alignment import count_rows
@@ -20,7 +21,6 @@ from stability.checks.labels import encode, positive_class
 from stability.fitting import tasks
 from stability.fitting.problem import EvaluationRows, own_test_rows
 from stability.fitting.schemes import SCHEMES
-from stability.fitting.seeding import global_generators
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions

@@ -11,7 +11,7 @@ from scipy.special import expit
 from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
-from stability.fitting.seeding import spawn_seeds
+from stability.asking.seeding import spawn_seeds
 from stability.fitting.splits import Fit
 from stability.study.learners.averaging import AveragingClassifier
 from stability.study.learners.dropout_logistic import DropoutLogistic

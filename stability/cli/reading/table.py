@@ -10,10 +10,12 @@ import pandas as pd
 
 from stability.checks.labels import require_classes
 from stability.cli import limits
-from stability.cli.limits import Refusal, find, listed
+from stability.cli.limits import Refusal, find, folded, listed
 from stability.cli.reading import files, suspects
 from stability.cli.reading.bands import bands
 from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
+from stability.cli.reading.grid import Grid
+from stability.cli.reading.untidied import untidied
 
 #: So many distinct numbers in a target are a quantity, unless the user says that they are classes.
 MAX_NUMERIC_CLASSES = 20
@@ -59,11 +61,12 @@ def load(
     groups: str | None = None,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
+    tidy: bool = True,
     **reading: Any,
 ) -> Table:
     """Read the files together, so that a column has one type in both.
 
-    ``reading`` takes the fields of `ReadingOptions`.
+    Without ``tidy``, the features are as pandas reads them. ``reading`` takes the fields of `ReadingOptions`.
     """
     options = ReadingOptions(**reading)
     verbatim = [*options.categories, groups or ""]
@@ -94,7 +97,10 @@ def load(
         # This refuses, and suggests the nearest name.
         find(name, grids[1].columns, f"column in {files.name_of(paths[1])} named")
     X = frame[features]
-    _note_kinds(X, reader)
+    if tidy:
+        _note_kinds(X, reader)
+    else:
+        X = _untidied_features(features, grids, options)[is_kept]
 
     warnings = suspects.about_leaks(train[features], y[~is_test], units=train.get(roles.groups))
     if roles.groups:
@@ -217,6 +223,19 @@ def _choose_features(
     if not features:
         raise Refusal(f"No column is left to predict {roles.target!r} from. {notes[-1]}")
     return features
+
+
+def _untidied_features(
+    features: list[str], grids: list[Grid], options: ReadingOptions
+) -> pd.DataFrame:
+    """Return those columns as pandas reads them, with any text as categories."""
+    frame = pd.concat([untidied(grid, options) for grid in grids])
+    frame = frame[[name for name in frame if " ".join(str(name).split()) in features]]
+    categories = set(map(folded, options.categories))
+    for name, column in frame.items():
+        if column.dtype.kind == "O" or folded(name) in categories:
+            frame[name] = column.astype("category")
+    return frame
 
 
 def _note_kinds(X: pd.DataFrame, reader: ColumnReader) -> None:

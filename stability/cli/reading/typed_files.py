@@ -116,7 +116,7 @@ def parquet(data: bytes) -> Grid:
         columns={},
         lines=np.arange(1, n_rows + 1),
         description="Parquet",
-        pandas_reader=lambda na_values, decimal: pd.read_parquet(file),
+        pandas_reader=lambda **_: pd.read_parquet(file),
         decimal=".",
     )
     for name, column in zip(names, stored.read().columns, strict=True):

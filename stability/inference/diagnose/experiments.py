@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stability.asking.rules import Likeliest, Rule
+from stability.asking.seeding import spawn_seeds
 from stability.fitting.problem import Problem, Refits
-from stability.fitting.seeding import spawn_seeds
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 from stability.inference.decisions import labels_of

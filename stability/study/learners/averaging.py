@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from stability.fitting.seeding import seeded_clone, spawn_seeds
+from stability.asking.seeding import seeded_clone, spawn_seeds
 
 MAX_REDRAWS = 100
 

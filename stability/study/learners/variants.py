@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from stability.fitting.seeding import seeded_clone
+from stability.asking.seeding import seeded_clone
 from stability.models.panel import Recipe
 from stability.models.stable import StableClassifier
 

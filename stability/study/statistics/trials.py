@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from stability import metrics
-from stability.fitting.seeding import spawn_seeds
+from stability.asking.seeding import spawn_seeds
 from stability.fitting.splits import Fit
 
 TEST_SHARE = 0.3
