@@ -41,3 +41,4 @@ parts:
       - file: api
       - file: running
       - file: benchmarks
+      - file: changelog

@@ -181,9 +181,10 @@ def test_audits_follow_its_decisions_and_warn_of_its_anchor():
         result = audit(
             model, X[50:900], TWO[50:900], resampling="halves", n_resamples=2, threshold=0.3
         )
-    assert (result.by_row["ensemble"] == old.predict(X[50:900][result.by_row.index])).all()
+    live = FixedThresholdClassifier(old, threshold=0.3)
+    assert (result.by_row["ensemble"] == live.predict(X[50:900][result.by_row.index])).all()
     fitted = model.fit(X[:900], TWO[:900])
-    kept = audit_update(old.predict(TEST), fitted, TEST, threshold=0.3)
+    kept = audit_update(live.predict(TEST), fitted, TEST, threshold=0.3)
     assert kept.overall.loc["flip_rate", "value"] == 0
     with pytest.raises(ValueError, match="would ignore its anchor"):
         audit_update(old, fitted, TEST, threshold=0.5)

@@ -185,7 +185,7 @@ def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
     ],
 )
 def test_each_rungs_line_of_python_builds_that_rung(run, monkeypatch, name):
-    monkeypatch.setattr(remedies, "_fault", lambda *_: None)
+    monkeypatch.setattr(remedies.trial_fits, "fault", lambda *_: None)
     rungs, _ = remedies.build(name, model_choice.choose(name), LOANS[["score"]], LOANS["defaulted"])
     assert len({rung.code for rung in rungs.values()}) == len(rungs) >= 7
     for rung in rungs.values():

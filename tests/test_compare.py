@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from stability import compare, load
-from stability.fitting import loop, tasks
+from stability.fitting import loop
 from stability.inference.compare import paired_changes, winner
 from stability.inference.compare.linearised import TrialRows, linearise
 from stability.inference.intervals import median_interval
@@ -279,7 +279,8 @@ def test_costs_are_ratios_to_the_baseline(monkeypatch):
         return clock[0]
 
     clock = [0]
-    monkeypatch.setattr(tasks, "time", type("Clock", (), {"perf_counter": tick}))
+    for module in ("fitting.tasks", "asking.model"):
+        monkeypatch.setattr(f"stability.{module}.time", type("Clock", (), {"perf_counter": tick}))
     costs = compare({"quick": Rule(), "slow": Slow()}, X, Y, n_resamples=2).costs
     assert costs["ratio"].tolist() == costs["seconds"].tolist() == [1, 1, 9, 1]
 

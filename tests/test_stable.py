@@ -235,11 +235,12 @@ def test_an_anchor_gets_the_users_own_columns():
 
 def test_classes_may_come_and_go():
     X, y = rows(n_classes=4)
-    old = LogisticRegression().fit(X[y > 0], y[y > 0])
-    opinions = distilling.opinions(old, X, np.array([0, 1, 2]))
+    y = y + 1  # with a class 0 on one side only, the two might be numbered differently
+    old = LogisticRegression().fit(X[y > 1], y[y > 1])
+    opinions = distilling.opinions(old, X, y, np.array([1, 2, 3]))
     np.testing.assert_allclose(opinions, np.c_[np.zeros(300), old.predict_proba(X)[:, :2]])
-    with pytest.warns(UserWarning, match=r"never predicts \[0\]"):
-        assert set(fitted(X[y < 3], y[y < 3], anchor=old).predict(X)) == {0, 1, 2}
+    with pytest.warns(UserWarning, match=r"never predicts \[1\]"):
+        assert set(fitted(X[y < 4], y[y < 4], anchor=old).predict(X)) == {1, 2, 3}
 
 
 def test_an_anchor_that_misreads_the_rows_or_may_leak_is_reported(update):

@@ -66,7 +66,8 @@ def load(
 ) -> Table:
     """Read the files together, so that a column has one type in both.
 
-    Without ``tidy``, the features are as pandas reads them. ``reading`` takes the fields of `ReadingOptions`.
+    Without ``tidy``, the features are as pandas reads them. ``reading`` takes the fields
+    of `ReadingOptions`.
     """
     options = ReadingOptions(**reading)
     verbatim = [*options.categories, groups or ""]
