@@ -11,7 +11,11 @@ from stability.results.page import axis_end
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_NAMED, MAX_DRAWN, MAX_LISTED = 3, 30, 150
+MAX_NAMED = 3
+MAX_DRAWN = 30
+MAX_LISTED = 150
+#: A page gives no figures for a smaller group, since they could describe one person.
+FEWEST_SHOWN = 10
 
 
 def shown(
