@@ -1,12 +1,15 @@
 """What the results' texts share. Rates are printed in points."""
 
+import re
 import textwrap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 #: Churn that is surely below this needs no remedy.
 NEGLIGIBLE = 0.01
+#: What a terminal obeys rather than shows: C0, DEL, C1, line separators and changes of direction.
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class View(NamedTuple):
@@ -29,7 +32,7 @@ class View(NamedTuple):
     def as_text(self, warnings: tuple[str, ...]) -> str:
         """Lay it out for a terminal."""
         paragraphs = [wrap(text) for text in self.paragraphs(warnings)]
-        tables = [table.to_string() for table in self.tables]
+        tables = [table_as_text(table) for table in self.tables]
         return "\n\n".join([*paragraphs, *tables, wrap(self.scope)])
 
     def in_brief(self, warnings: tuple[str, ...]) -> str:
@@ -78,4 +81,21 @@ def in_points(table: pd.DataFrame) -> pd.DataFrame:
 
 def wrap(text: str) -> str:
     """Break a paragraph into a terminal's lines."""
-    return textwrap.fill(text, width=88, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(printable(text), width=88, break_long_words=False, break_on_hyphens=False)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, line breaks included, as Python's ``repr`` does."""
+    return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def table_as_text(table: pd.DataFrame) -> str:
+    """Lay a table out. Its text is made printable first, so that the columns stay aligned."""
+    shown = table.map(_printable_cell)
+    shown = shown.rename(index=_printable_cell, columns=_printable_cell)
+    shown = shown.rename_axis(index=_printable_cell, columns=_printable_cell)
+    return shown.to_string()
+
+
+def _printable_cell(cell: Any) -> Any:
+    return printable(cell) if isinstance(cell, str) else cell
