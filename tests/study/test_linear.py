@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from notebook_code import definitions
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -67,7 +68,8 @@ def test_the_sandwich_matches_one_built_by_autograd():
     )
     influence = np.linalg.solve(H, scores.T)
     expected = influence @ influence.T / len(y) ** 2
-    np.testing.assert_allclose(linear.sample_covariance(theta, X, y, 0.3, 5), expected, atol=1e-7)
+    page = definitions("book/covariances.md")
+    np.testing.assert_allclose(page.sample_covariance(theta, X, y, 0.3, 5), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize(("n_passes", "lam"), [(1, 0), (2, 5), (5, 15)])

@@ -55,25 +55,6 @@ def equivalent_dropout(
     return float(c / (1 + c))
 
 
-def mask_covariance(theta: np.ndarray, q: float) -> np.ndarray:
-    """Return Σ_m, the covariance of ``theta`` when inverted dropout masks are folded into it."""
-    return q / (1 - q) * np.diag(np.append(theta[:-1] ** 2, 0))
-
-
-def sample_covariance(
-    theta: np.ndarray, X: np.ndarray, y: np.ndarray, q: float, lam: float = 0.0
-) -> np.ndarray:
-    """Estimate Σ_S, the covariance of the fitted ``theta`` across samples, as H⁻¹JH⁻¹/n."""
-    scores = [objective(theta, X[[i]], y[[i]], q, lam)[1] for i in range(len(y))]
-    step = 1e-5
-    slopes = [
-        objective(theta + shift, X, y, q, lam)[1] - objective(theta - shift, X, y, q, lam)[1]
-        for shift in step * np.eye(len(theta))
-    ]
-    inverse_hessian = np.linalg.inv(np.array(slopes) / (2 * step))
-    return inverse_hessian @ np.cov(scores, rowvar=False, ddof=0) @ inverse_hessian.T / len(y)
-
-
 class DropoutLogistic(ClassifierMixin, BaseEstimator):
     """Two-class logistic regression with input dropout and a consistency penalty.
 
@@ -88,14 +69,12 @@ class DropoutLogistic(ClassifierMixin, BaseEstimator):
         consistency: float = 0.0,
         n_passes: int | None = None,
         n_steps: int = 1500,
-        learning_rate: float = 0.05,
         random_state: int = 0,
     ) -> None:
         self.dropout = dropout
         self.consistency = consistency
         self.n_passes = n_passes
         self.n_steps = n_steps
-        self.learning_rate = learning_rate
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
@@ -119,9 +98,7 @@ class DropoutLogistic(ClassifierMixin, BaseEstimator):
             n_passes, lam = check_passes(self.n_passes, self.consistency, "consistency")
             columns = np.array(X.T, dtype=np.float32, order="C")
             steps = check_count("n_steps", self.n_steps)
-            theta = train(
-                columns, y, q, lam, n_passes, steps, self.learning_rate, self.random_state
-            )
+            theta = train(columns, y, q, lam, n_passes, steps, self.random_state)
             self.theta_ = theta.astype(float)
         return self
 

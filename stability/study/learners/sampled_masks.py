@@ -6,6 +6,8 @@ from numpy import float32, ndarray
 
 from stability.models.engines.kernel import ZERO, adamw, loss_backward, mask_key, relu_dropout
 
+LEARNING_RATE = 0.05
+
 
 @njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
 def train(
@@ -15,7 +17,6 @@ def train(
     consistency: float,
     n_passes: int,
     n_steps: int,
-    learning_rate: float,
     seed: int,
 ) -> ndarray:
     """Run full-batch Adam from zero on features × rows; return the weights, then the intercept."""
@@ -45,5 +46,5 @@ def train(
                 for i in range(n):
                     total += margin[i] * masks[p, j, i] * columns[j, i]
                 gradient[j] += total
-        adamw(state, step, learning_rate, 0.0)
+        adamw(state, step, LEARNING_RATE, 0.0)
     return theta.copy()
