@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from stability.metrics import row_disagreement
-from stability.study.statistics.standard_errors import (
-    Estimate,
-    from_draws,
-    half_sample_weights,
-)
+from stability.study.statistics.standard_errors import Estimate, from_draws, half_sample_weights
 
 
 def pool(values: np.ndarray, test_rows: np.ndarray, n_rows: int) -> np.ndarray:
@@ -67,16 +63,10 @@ def pooled_moments(
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> Estimate:
     """Return Spearman's ρ over rows for two arrays of draws × rows, skipping undefined rows."""
-
-    def spearman(a: np.ndarray, b: np.ndarray) -> float:
-        defined = ~np.isnan(a + b)
-        a = a[defined]
-        b = b[defined]
-        if len(a) < 2 or (a == a[0]).all() or (b == b[0]).all():
-            return np.nan
-        return np.corrcoef(rankdata(a), rankdata(b))[0, 1]
-
-    return from_draws(np.array([spearman(a, b) for a, b in zip(first, second, strict=True)]))
+    undefined = np.isnan(first + second)
+    first_ranks = pd.DataFrame(first).mask(undefined).rank(axis="columns")
+    second_ranks = pd.DataFrame(second).mask(undefined).rank(axis="columns")
+    return from_draws(first_ranks.corrwith(second_ranks, axis="columns").to_numpy())
 
 
 def row_variances(
