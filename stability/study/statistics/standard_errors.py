@@ -44,10 +44,10 @@ def mean_interval(values: ArrayLike) -> tuple[float, float, float]:
     return value, value - margin, value + margin
 
 
-def bootstrap_weights(n_trials: int, n_draws: int = N_BOOTSTRAP_DRAWS) -> np.ndarray:
+def bootstrap_weights(n_trials: int) -> np.ndarray:
     """Return weights on trials that sum to one: first the equal ones, then each bootstrap draw."""
     equal = np.full(n_trials, 1 / n_trials)
-    draws = np.random.default_rng(0).multinomial(n_trials, equal, size=n_draws) / n_trials
+    draws = np.random.default_rng(0).multinomial(n_trials, equal, size=N_BOOTSTRAP_DRAWS) / n_trials
     return np.vstack([equal, draws])
 
 
