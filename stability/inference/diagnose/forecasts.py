@@ -35,14 +35,14 @@ def churn_parts(both: Rate, seed: Rate, sample: Rate) -> dict[str, Rate]:
     return {"sample": both - seed, "seed": both - sample, "interaction": seed + sample - both}
 
 
-def forecast_with_seeds(both: float, seed: float, n_seeds: float) -> float:
+def forecast_with_seeds(both: Rate, seed: Rate, n_seeds: float) -> Rate:
     """Forecast ``both`` for an average of ``n_seeds`` seeds, if logits are centred Gaussians."""
     # Such logits differ in sign with chance arccos(correlation) / π. Averaging divides the seed's
     # share of their variance, and leaves what two fits have in common.
     seeds_share = 1 - np.cos(np.pi * seed)
     unshared = 1 - np.cos(np.pi * both)
     correlation = (1 - unshared) / (1 - seeds_share + seeds_share / n_seeds)
-    return float(np.arccos(np.clip(correlation, -1, 1)) / np.pi)
+    return np.arccos(np.clip(correlation, -1, 1)) / np.pi
 
 
 def fall_on_doubling(halves: ArrayLike, eighths: ArrayLike) -> np.ndarray:
@@ -89,11 +89,10 @@ def _left_after_averaging(rates: pd.DataFrame, n_seeds: int) -> pd.DataFrame:
         before = rates["halves"]
         # A second sample cannot lower churn, so a seed rate above it is noise.
         seed = np.minimum(rates["seed_only"], before)
-        forecast = np.vectorize(forecast_with_seeds)
         after = pd.DataFrame(
             {
-                "averaged_seeds": forecast(before, seed, n_seeds),
-                "unlimited_seeds": forecast(before, seed, 1e9),
+                "averaged_seeds": forecast_with_seeds(before, seed, n_seeds),
+                "unlimited_seeds": forecast_with_seeds(before, seed, 1e9),
             }
         )
     left = after.div(before, axis="index").clip(upper=1)
