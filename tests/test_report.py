@@ -1,5 +1,6 @@
 """The report, as Chromium shows and prints it."""
 
+import re
 from hashlib import sha256
 
 import numpy as np
@@ -10,10 +11,18 @@ from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from stability import audit_predictions, compare
+from stability import audit_predictions, audit_update, compare
 from stability.cli.main import main
 
 SCRIPT = "<script>alert(1)</script>"
+
+HARM = "rgb(253, 238, 228)"
+UNSHADED = "rgba(0, 0, 0, 0)"
+
+
+def shade_of(page, text):
+    row = page.locator("tr", has_text=text).first
+    return row.evaluate("row => getComputedStyle(row).backgroundColor")
 
 
 @pytest.fixture
@@ -53,7 +62,7 @@ def test_a_users_text_stays_text_and_the_page_fits_paper(show, tmp_path, command
     text = page.inner_text("body")
     assert f"Predicting “{SCRIPT}” in <i>.csv" in text and page.title().endswith("<i>.csv")
     if command == "audit":
-        assert '"><b>{{ 7*7 }}' in text and "<img src=x>" in text and "</td>b" in text
+        assert '"><b>{{ 7*7 }}' in text and "</td>b" in text and "<img src=x>" not in text
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 672, "height": 1000})  # A4, less the margins
     assert page.evaluate("document.documentElement.scrollWidth") <= 672
@@ -68,7 +77,7 @@ LAYOUT_FAULTS = r"""() => {
     if (cell.clientWidth < width / 2) faults.push("squeezed: " + cell.textContent);
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   while (walker.nextNode())
-    for (const word of walker.currentNode.data.matchAll(/\b[A-Za-z0-9]{2,30}\b/g)) {
+    for (const word of walker.currentNode.data.matchAll(/--[a-z-]+|\b[A-Za-z0-9]{2,30}\b/g)) {
       const range = new Range();
       range.setStart(walker.currentNode, word.index);
       range.setEnd(walker.currentNode, word.index + word[0].length);
@@ -134,6 +143,8 @@ def test_the_finding_comes_first_and_only_real_gaps_are_highlighted(show, tmp_pa
     ]
     real = result.gaps.query("metric == 'disagreement' and significant")["group"].tolist()
     assert marked == real and "shaky" in real and "heads" not in real
+    assert shade_of(page, "shaky") == HARM and shade_of(page, "steady") == UNSHADED
+    assert page.locator("td.chart .scale").first.is_visible()
 
 
 def test_a_collapsed_model_is_warned_of_at_the_top(show, tmp_path):
@@ -155,3 +166,65 @@ def test_a_comparison_marks_its_winner_and_draws_each_model_where_it_belongs(sho
     dots = page.locator(".frontier").first.locator("circle[r='2']").all()
     (x1, y1), (x2, y2), (x3, y3) = ([float(d.get_attribute(k)) for k in ("cx", "cy")] for d in dots)
     assert x3 < x1 < x2 and y3 < y2 < y1  # in SVG, y runs downward
+
+
+def test_a_page_names_rows_by_line_and_quotes_no_cell(show, tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "x": rng.normal(size=300),
+            "email": [f"p{k}@example.org" for k in range(300)],
+            "name": [f"Zoë{k} O'Néill" for k in range(300)],
+            "visits": ["ask Smith's doctor", *rng.integers(5, size=299)],
+            "y": rng.choice(["ill", "well"], 300),
+        }
+    )
+    data = tmp_path / "patients_seen_in_the_northern_clinics_since_last_january.csv"
+    table.to_csv(data, index=False, encoding="cp1252")
+    line = f"audit {data} --target y --model tree --resamples 4"
+    line += f" --report {tmp_path / 'out.html'} --rows {tmp_path / 'rows.csv'}"
+    assert main(line.split()) == 0
+    notes = capsys.readouterr().err
+    assert "Zoë" in notes and "Smith" in notes
+
+    assert not re.search("example.org|Zoë|Néill|Smith", (tmp_path / "out.html").read_text())
+    page = show(tmp_path / "out.html")
+    assert "Windows-1252" in page.inner_text("ul") and "True label" not in page.content()
+    assert page.inner_text("pre") == f"stability {line}"
+    assert page.evaluate(LAYOUT_FAULTS) == []
+    rows = pd.read_csv(tmp_path / "rows.csv", index_col="line")
+    lines = [
+        int(name.removeprefix("Line ")) for name in page.locator(".rows td.name").all_inner_texts()
+    ]
+    assert rows.loc[lines, "email"].tolist() == [f"p{k - 2}@example.org" for k in lines]
+    assert rows.loc[lines, "disagreement"].tolist() == rows["disagreement"].nlargest(10).tolist()
+
+
+def test_a_page_from_python_does_not_show_the_index_and_says_what_its_sd_is(show, tmp_path):
+    rng = np.random.default_rng(0)
+    y = pd.Series(rng.integers(3, size=60), index=[f"p{k}@example.org" for k in range(60)])
+    result = audit_predictions(probabilities=rng.dirichlet([1, 1, 1], size=(5, 60)), y=y)
+    assert result.by_row.index.equals(y.index)
+    result.to_html(tmp_path / "out.html")
+    page = show(tmp_path / "out.html")
+    assert "example.org" not in page.content() and "Its SD" not in page.content()
+    assert "averaged over the classes" in page.inner_text("body")
+
+
+@pytest.mark.parametrize("n_rows", [9, 10])
+@pytest.mark.parametrize("kind", ["audit", "update"])
+def test_a_group_of_under_ten_rows_gets_no_figures_even_through_a_gap(kind, n_rows):
+    in_hamlet = np.arange(400) < n_rows
+    town = {"town": np.where(in_hamlet, "Hamlet", "City")}
+    old = np.arange(400) % 2
+    new = old ^ in_hamlet
+    if kind == "audit":
+        result = audit_predictions(labels=[old, new] * 10, sensitive_features=town)
+    else:
+        result = audit_update(old, new, sensitive_features=town)
+    assert result.gaps["significant"].any()
+    page = result._html().decode()
+    is_small = n_rows < 10
+    assert ("Hamlet" not in page) == is_small
+    assert ("1 group(s) of under 10 rows" in page) == is_small
+    assert ("City" in page) and ("−100.0" not in page or not is_small)

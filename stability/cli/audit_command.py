@@ -40,7 +40,7 @@ def _run(options: Namespace) -> "Output":
     known = job.data.recognisable(result.by_row.index)
     result = replace(result, by_row=result.by_row.set_axis(known.index))
     files = {options.rows: as_csv(known, result.by_row)} if options.rows else {}
-    return Output(result, job.origin, for_page={"known": known}, files=files)
+    return Output(result, job.origin, for_page={"lines": known.index}, files=files)
 
 
 PURPOSE = "Measure how much a model's predictions flip on retraining, and for whom."

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 HEADLINES = ["disagreement", "flip_rate", "accuracy", "balanced_accuracy", "kappa"]
-#: So many of the user's own columns help to recognise an unstable row on the page.
-MAX_ROW_COLUMNS = 4
 SUPPLIED = "The predictions of {n_resamples:,} models were supplied, and compared in all pairs."
 
 
@@ -169,7 +167,7 @@ class Audit(Result):
         if "accuracy" in overall.index:
             right = f"A single model is right on {rate(overall.loc['accuracy'])}."
         if len(self.by_group):
-            gaps = grouped.about_gaps(self.gaps, "disagreement", "disagreement")
+            gaps = grouped.about_gaps(self.by_group, self.gaps, "disagreement", "disagreement")
         tables = [in_points(self._headlines())]
         return View(
             paragraph(finding, right), self._advice(), paragraph(gaps, run.rule), tables, scope
@@ -205,10 +203,14 @@ class Audit(Result):
         grouped.draw(compared, everyone, groups, n_groups, "Disagreement")
         return fig
 
-    def _page(self, known: pd.DataFrame | None = None) -> dict[str, Any]:
-        """``known`` has columns that help to recognise the rows of ``by_row``."""
+    def _page(self, lines: pd.Index | None = None) -> dict[str, Any]:
+        """``lines`` gives each test row's line in a file. Without them, rows go by position.
+
+        The index of ``by_row`` is never shown, since it may hold names or addresses.
+        """
         scheme = SCHEMES.get(self._run.resampling or "")
         groups, n_groups = self._groups(grouped.MAX_LISTED)
+        groups["spared"] = groups["gap"] < 0
         by_attribute = groups.groupby("attribute", sort=False)
         disagreement = self.by_row["disagreement"].to_numpy()
         worst = unstable_rows.least_stable(self.by_row)
@@ -225,7 +227,8 @@ class Audit(Result):
             "threshold": self._run.threshold,
             "bands": unstable_rows.bands(disagreement),
             "tenth": unstable_rows.share_of_worst_tenth(disagreement),
-            "rows": self._named_rows(worst.rows, known),
+            "rows": worst.rows.to_dict("index"),
+            "lines": lines,
             "n_tied": worst.n_tied,
         }
 
@@ -234,15 +237,3 @@ class Audit(Result):
 
     def _groups(self, at_most: int) -> tuple[pd.DataFrame, int]:
         return grouped.shown(self.by_group, self.gaps, "disagreement", ["accuracy"], at_most)
-
-    def _named_rows(self, rows: pd.DataFrame, known: pd.DataFrame | None) -> list[dict[str, Any]]:
-        """Add to some rows, indexed by position, what the reader would recognise them by."""
-        noun = str(self.by_row.index.name or "row").capitalize()
-        named = []
-        for position, row in rows.to_dict("index").items():
-            row["name"] = f"{noun} {self.by_row.index[position]}"
-            row["known"] = {}
-            if known is not None:
-                row["known"] = known.iloc[position, :MAX_ROW_COLUMNS].dropna().to_dict()
-            named.append(row)
-        return named

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stability.results.page import axis_end
+from stability.results.prose import paragraph
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,31 +17,45 @@ MAX_DRAWN = 30
 MAX_LISTED = 150
 #: A page gives no figures for a smaller group, since they could describe one person.
 FEWEST_SHOWN = 10
+KEYS = ["attribute", "group"]
 
 
 def shown(
     by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str, beside: list[str], at_most: int
 ) -> tuple[pd.DataFrame, int]:
-    """Return the groups to show, preferring real gaps and large groups, and count them all."""
-    keys = ["attribute", "group"]
+    """Return the groups to show, preferring real gaps and large groups, and count them all.
 
-    def of(table: pd.DataFrame, name: str) -> pd.DataFrame:
-        # Two intersections can share a name, if a value itself holds " & ".
-        rows = table[table["metric"] == name]
-        return rows.set_index([*keys, rows.groupby(keys).cumcount()])
-
-    groups = of(by_group, metric)
-    own_gaps = of(gaps, metric).reindex(groups.index)
+    A group of under `FEWEST_SHOWN` rows is counted, but never returned.
+    """
+    groups = _of_metric(by_group, metric)
+    own_gaps = _gaps_to_show(by_group, gaps, metric).reindex(groups.index)
     groups = groups.assign(
-        **{name: of(by_group, name)["value"].reindex(groups.index) for name in beside},
+        **{name: _of_metric(by_group, name)["value"].reindex(groups.index) for name in beside},
         gap=own_gaps["difference"],
         gap_low=own_gaps["low"],
         gap_high=own_gaps["high"],
         real=own_gaps["significant"].eq(True),
     )
-    groups = groups.reset_index(keys).reset_index(drop=True)
-    chosen = groups.sort_values(["real", "n"], ascending=False).head(at_most).sort_index()
+    groups = groups.reset_index(KEYS).reset_index(drop=True)
+    large_enough = groups[groups["n"] >= FEWEST_SHOWN]
+    chosen = large_enough.sort_values(["real", "n"], ascending=False).head(at_most).sort_index()
     return chosen, len(groups)
+
+
+def _of_metric(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return one metric's rows, indexed by group."""
+    rows = table[table["metric"] == metric]
+    # Two intersections can share a name, if a value itself holds " & ".
+    return rows.set_index([*KEYS, rows.groupby(KEYS).cumcount()])
+
+
+def _gaps_to_show(by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Keep the gaps with enough rows on both sides, since a gap gives away either side's rate."""
+    inside = _of_metric(by_group, metric)["n"]
+    outside = inside.groupby(level="attribute").transform("sum") - inside
+    own_gaps = _of_metric(gaps, metric).reindex(inside.index)
+    own_gaps["mirrored"] = inside.groupby(level="attribute").transform("size") == 2
+    return own_gaps[(inside >= FEWEST_SHOWN) & (outside >= FEWEST_SHOWN)]
 
 
 def draw(
@@ -80,9 +95,28 @@ def outermost(groups: pd.DataFrame) -> pd.DataFrame:
     return groups[~np.array([*map(is_inside, keys)], dtype=bool)]
 
 
-def about_gaps(gaps: pd.DataFrame, metric: str, what: str) -> str:
-    """Name the groups that clearly differ from everyone else."""
-    gaps = gaps[gaps["metric"] == metric]
+def about_small(sizes: pd.Series) -> str | None:
+    """Say how many groups are too small to be shown, if any are."""
+    n_small = (sizes < FEWEST_SHOWN).sum()
+    if not n_small:
+        return None
+    return (
+        f"No figures are given for {n_small:,} group(s) of under {FEWEST_SHOWN} rows, since they "
+        "could describe one person."
+    )
+
+
+def about_gaps(by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str, what: str) -> str:
+    """Name the groups that clearly differ from everyone else, and count those too small to name."""
+    to_show = _gaps_to_show(by_group, gaps, metric)
+    n_real = _of_metric(gaps, metric)["significant"].sum()
+    small = about_small(_of_metric(by_group, metric)["n"])
+    if n_real and not to_show["significant"].any():
+        return paragraph(f"The only clear gaps in {what} concern very small groups.", small)
+    return paragraph(_named_gaps(to_show.reset_index(KEYS).reset_index(drop=True), what), small)
+
+
+def _named_gaps(gaps: pd.DataFrame, what: str) -> str:
     real = gaps[gaps["significant"]]
     if real.empty:
         return (
@@ -91,8 +125,7 @@ def about_gaps(gaps: pd.DataFrame, metric: str, what: str) -> str:
         )
     real = outermost(real)
     # Two groups of one attribute are one comparison, so only the higher is named.
-    mirrored = gaps.groupby("attribute")["group"].transform("size").loc[real.index] == 2
-    real = real[~mirrored | (real["difference"] > 0)]
+    real = real[~real["mirrored"] | (real["difference"] > 0)]
     # The gaps that are surely large come first, ahead of a small group's lucky extreme.
     largest = real.loc[real[["low", "high"]].abs().min(axis=1).nlargest(MAX_NAMED).index]
     named = "; ".join(

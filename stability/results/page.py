@@ -15,6 +15,10 @@ from stability.results.prose import is_vague, points
 DEFAULT_RULE = "No threshold was given: a model's own label, or else its most probable class."
 #: A group with fewer rows does not set the length of an axis.
 TINY_GROUP = 30
+#: Some text as `repr` writes it.
+QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+#: Where a note on reading a file quotes its cells: "it has 'Köln', 'Zoë'", or "it holds 'n/k'".
+QUOTED_CELLS = re.compile(rf"\b(it has|it holds) {QUOTED}(?:, {QUOTED})*")
 #: The settings that a page lists, in order.
 SETTINGS = {
     "estimator": "Model",
@@ -62,7 +66,12 @@ def render(template: str, settings: dict[str, Any], **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"points": _points, "breakable": _breakable, "with_code": with_code}
+    environment.filters |= {
+        "points": _points,
+        "breakable": _breakable,
+        "with_code": with_code,
+        "without_cells": _without_cells,
+    }
     environment.globals["is_vague"] = is_vague
     settings = settings | {"rule": settings.get("rule") or DEFAULT_RULE}
     shown = {
@@ -95,8 +104,15 @@ def _points(value: float, sign: str = "") -> str:
 
 
 def _breakable(name: object) -> Markup:
-    """Let a long name break after its underscores and the like, rather than inside a word."""
-    return Markup("<wbr>").join(re.split(r"(?<=[_/.,])(?=[^\W\d])", str(name)))
+    """Let a long name break after its underscores and the like, but not a flag at its hyphens."""
+    parts = re.split(r"(?<=[_/.,])(?=[^\W\d])", str(name))
+    text = str(Markup("<wbr>").join(parts))
+    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]*", r'<span class="word">\g<0></span>', text))
+
+
+def _without_cells(note: str) -> str:
+    """Take the file's own words out of a note, since a page is passed on to other people."""
+    return QUOTED_CELLS.sub(r"\1 text that only the terminal shows", note)
 
 
 def with_code(text: str) -> Markup:

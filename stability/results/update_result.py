@@ -151,7 +151,7 @@ class Update(Result):
                 else "A mere reseed flipped no decision."
             )
         if len(self.by_group):
-            sentences.append(grouped.about_gaps(self.gaps, "flip_rate", "flip rate"))
+            sentences.append(grouped.about_gaps(self.by_group, self.gaps, "flip_rate", "flip rate"))
         scope = (
             f"Intervals cover the sampling of {'units' if run.grouped else 'rows'}, and hold both "
             "models fixed. They assume that neither was trained on these rows."
