@@ -1,5 +1,6 @@
 """What a user's model is made of."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -29,7 +30,11 @@ def describe(estimator: Any) -> str:
     """Return a model's ``repr`` on one line."""
     if type(estimator).__repr__ is object.__repr__:  # which would give an address in memory
         return f"{type(estimator).__module__}.{type(estimator).__name__}"
-    return " ".join(repr(estimator).split())
+    if "N_CHAR_MAX" in inspect.signature(type(estimator).__repr__).parameters:
+        text = estimator.__repr__(N_CHAR_MAX=sys.maxsize)  # or scikit-learn cuts out the middle
+    else:
+        text = repr(estimator)
+    return " ".join(text.split())
 
 
 def libraries_of(models: list[Any]) -> list[str]:
