@@ -5,8 +5,11 @@ pickle, each under the zip format's checksum.
 """
 
 import os
+import stat
 import uuid
 import zipfile
+from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -19,15 +22,37 @@ Arrays = dict[str, np.ndarray]
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Write a file so that it is never seen half written, even if the writer is killed."""
+    """Write a file so that it is never seen half written, even if the writer is killed.
+
+    A file that is replaced keeps its permissions.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
-        temporary.write_bytes(data)
+        if path.exists():
+            _write_like(path.stat(), temporary, data)
+        else:
+            temporary.write_bytes(data)
         os.replace(temporary, path)
-    except BaseException:
-        temporary.unlink(missing_ok=True)
-        raise
+    except OSError as error:  # which names the temporary file, or none
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _write_like(earlier: os.stat_result, path: Path, data: bytes) -> None:
+    """Write a new file in private, and then give it an earlier file's group and mode."""
+    mode = stat.S_IMODE(earlier.st_mode)
+    with open(path, "xb", opener=partial(os.open, mode=mode & stat.S_IRWXU)) as file:
+        file.write(data)
+    if path.stat().st_gid != earlier.st_gid:
+        try:
+            os.chown(path, uid=-1, gid=earlier.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG  # those rights were meant for another group
+    with suppress(PermissionError):  # some file systems have no modes
+        path.chmod(mode)
 
 
 class FitStore:
@@ -55,4 +80,8 @@ class FitStore:
         buffer = BytesIO()
         entries: dict[str, Any] = arrays
         np.savez(buffer, allow_pickle=False, **entries)
-        write_atomically(self.path(key), buffer.getvalue())
+        try:
+            write_atomically(self.path(key), buffer.getvalue())
+        except OSError as error:
+            error.add_note("A fit could not be stored there. Make room, or change cache_dir.")
+            raise
