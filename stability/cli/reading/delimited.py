@@ -44,7 +44,7 @@ def parse(text: Text, target: str, verbatim: Iterable[str]) -> Grid:
     body = _read_at_once(text.utf8, layout, parse_cells)
     if body is None:
         body = _read_row_by_row(text.utf8, layout, parse_cells, target)
-    return Grid(
+    grid = Grid(
         columns=layout.header.named_columns(body.table),
         lines=body.lines,
         description=f"{text.encoding} text separated by {DELIMITERS[layout.delimiter]}",
@@ -52,6 +52,10 @@ def parse(text: Text, target: str, verbatim: Iterable[str]) -> Grid:
         decimal="." if layout.delimiter == "," else None,
         notes=[*text.notes, *layout.header.notes()],
     )
+    if layout.has_row_names:
+        grid.index.append(layout.header.names[0])
+        grid.notes.append("The header is one cell short, so each row's first cell is its name.")
+    return grid
 
 
 def _cell_parser(layout: Layout, verbatim: Iterable[str]) -> CellParser:

@@ -16,6 +16,7 @@ from stability.cli.reading import delimited, typed_files
 from stability.cli.reading.decoding import decode
 from stability.cli.reading.grid import Grid
 from stability.cli.reading.layout import DELIMITERS
+from stability.cli.reading.unpacked_size import BLOCK, require_few_bytes, require_few_cells
 
 STANDARD_INPUT = Path("-")
 # How each kind of file starts.
@@ -24,8 +25,6 @@ PARQUET = b"PAR1"
 ZIP = b"PK\x03\x04"
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 PDF = b"%PDF"
-#: Bytes to read at a time.
-BLOCK = 2**22
 #: A larger input waits on disk until it has passed the limits.
 IN_MEMORY = 10**8
 
@@ -79,7 +78,7 @@ def _unpack(path: Path, into: IO[bytes]) -> str:
         while block := file.read(BLOCK):
             into.write(block)
             checksum.update(block)
-            limits.at_most(limits.MAX_BYTES, into.tell(), "bytes once unpacked", "Audit a sample.")
+            require_few_bytes(into.tell())
     return checksum.hexdigest()
 
 
@@ -100,19 +99,16 @@ def _parse(
     if start == ZIP:
         return typed_files.workbook(file.read(), target, sheet)
     if size > limits.MAX_CELLS:  # a cell takes at least a byte
-        _require_few_cells(file)
+        _count_cells(file)
     return delimited.parse(decode(file.read(), encoding), target, verbatim)
 
 
-def _require_few_cells(file: IO[bytes]) -> None:
+def _count_cells(file: IO[bytes]) -> None:
     """Refuse too many, without parsing. Every cell ends at a delimiter or with its line."""
     n_delimiters = Counter[str]()
     n_lines = 0
     while block := file.read(BLOCK):
         n_delimiters.update({mark: block.count(mark.encode()) for mark in DELIMITERS})
         n_lines += block.count(b"\n")
-        if max(n_delimiters.values()) + n_lines > limits.MAX_CELLS:
-            raise Refusal(
-                f"Too many cells: over the limit of {limits.MAX_CELLS:,}. Audit a sample."
-            )
+        require_few_cells(max(n_delimiters.values()) + n_lines)
     file.seek(0)

@@ -1,5 +1,6 @@
 """How a table's header is found, and what it asks of the rows under it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from stability.cli.limits import Refusal, folded
 SAMPLE_ROWS = 200
 #: A header that names the target may leave cells blank, down to this share of a usual row.
 LEAST_FILLED = 0.6
+#: A header that is no wider than its titles is looked for among so many rows.
+NEAR_TOP = 20
+NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
 @dataclass(slots=True)
@@ -51,8 +55,27 @@ def count_titles(rows: Sequence[Row], target: str) -> int:
         if is_wide and names_target(rows[k].cells, target):
             return k
         widest_above = max(widest_above, width)
+    for k, width in enumerate(widths[:NEAR_TOP]):
+        if target and width >= LEAST_FILLED * usual and _is_unlike_data(rows[k:], target):
+            return k
     # The target may be misspelt, so fall back on the first full row.
     return next(k for k, width in enumerate(widths) if width >= max(usual, 2))
+
+
+def _is_unlike_data(rows: Sequence[Row], target: str) -> bool:
+    """Say whether the first row names the target as a header does, and not as a value."""
+    first = rows[0].cells
+    below = [row.cells for row in rows if row.cells != first]
+    if not below or not names_target(first, target):
+        return False
+    position = list(map(folded, first)).index(folded(target))
+    if any(folded(cells[position]) == folded(target) for cells in below if position < len(cells)):
+        return False
+    return _n_numbers(first) == 0 or _n_numbers(first) < min(map(_n_numbers, below))
+
+
+def _n_numbers(cells: Sequence[str]) -> int:
+    return sum(bool(NUMBER.fullmatch(cell.strip())) for cell in cells)
 
 
 def column_names(cells: Sequence[str]) -> list[str]:

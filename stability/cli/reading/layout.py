@@ -14,6 +14,7 @@ from stability.cli.reading.header import SAMPLE_ROWS, Header, Row, count_titles,
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 QUOTED_BETWEEN_SPACES = re.compile(r'(?:"[^"]*" +)+"[^"]*"\s*')
+FRACTION = re.compile(r"-?\d*[.,]\d+")
 MAX_CELL_LENGTH = 10**7
 
 
@@ -61,7 +62,7 @@ def find_layout(data: bytes, target: str) -> Layout:
     below = [row.cells for row in first_rows[n_titles + 1 :]]
     above = [line.encode() for line in islice(lines_of(data), header_row.last_line)]
     header_text = b"".join(above[header_row.line - 1 :])
-    has_row_names = _have_row_names(below, header_text, width=len(header_row.cells))
+    has_row_names = _have_row_names(below, header_text, delimiter, width=len(header_row.cells))
     if has_row_names:
         header_row.cells.insert(0, "")
     header = Header(header_row, n_titles)
@@ -103,8 +104,13 @@ def _score(delimiter: str, lines: list[str], target: str) -> tuple[bool, int]:
     return finds_target, max(widths.values(), default=0)
 
 
-def _have_row_names(rows: list[list[str]], header_text: bytes, width: int) -> bool:
+def _have_row_names(rows: list[list[str]], header_text: bytes, delimiter: str, width: int) -> bool:
     """R's write.table starts each row with a name, and gives that column no header."""
-    names = [row[0] for row in rows if len(row) == width + 1 and row[-1].strip()]
-    is_from_r = header_text.startswith(b'"') or names[:3] == ["1", "2", "3"]
-    return is_from_r and len(set(names)) == len(rows) > 1
+    names = [row[0] for row in rows if len(row) == width + 1]
+    n_ending_blank = sum(not row[-1].strip() for row in rows)
+    if len(rows) < 2 or len(set(names)) < len(rows) or n_ending_blank > len(rows) / 2:
+        return False
+    if header_text.startswith(b'"') or names[:3] == ["1", "2", "3"]:
+        return True
+    # With no such sign of R, a comma too many may be within a cell, and fractions are data.
+    return delimiter != "," and not all(map(FRACTION.fullmatch, names))

@@ -15,6 +15,7 @@ import pandas as pd
 
 from stability.cli import limits
 from stability.cli.limits import Refusal
+from stability.cli.reading import unpacked_size
 from stability.cli.reading.grid import Grid, require_size
 from stability.cli.reading.header import (
     SAMPLE_ROWS,
@@ -22,12 +23,13 @@ from stability.cli.reading.header import (
     Row,
     column_names,
     count_titles,
-    n_filled,
     names_target,
 )
 
 #: How pandas names the row labels that it stores, as in ``__index_level_0__``.
 STORED_INDEX = "__index_level_"
+#: No spreadsheet program has more rows.
+LAST_ROW = 2**24
 
 
 @dataclass(slots=True)
@@ -44,11 +46,7 @@ def workbook(data: bytes, target: str, sheet_name: str | None) -> Grid:
     first_rows = list(islice(_rows_of(sheet), SAMPLE_ROWS))
     n_titles = count_titles(first_rows, target)
     header = Header(first_rows[n_titles], n_titles, allow_short_rows=True)
-    by_line = {
-        row.line: row.values[: header.width]
-        for row in _rows_of(sheet)
-        if row.line > header.line and header.is_data(row)
-    }
+    by_line = _values_by_line(sheet, header)
     require_size(len(by_line), header.width)
     cells = pd.DataFrame(by_line.values(), dtype=object).reindex(columns=range(header.width))
     columns = header.named_columns(cells)
@@ -74,8 +72,7 @@ def _open_workbook(file: io.BytesIO) -> Any:
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise Refusal("This is a zip file, but not an xlsx workbook. Save it as xlsx or CSV.")
-        unpacked = sum(member.file_size for member in archive.infolist())
-    limits.at_most(limits.MAX_BYTES, unpacked, "bytes once unpacked", "Save it as CSV.")
+        unpacked_size.check_workbook(archive)
     return _import_extra("openpyxl", "xlsx").load_workbook(file, read_only=True, data_only=True)
 
 
@@ -94,14 +91,31 @@ def _choose_sheet(book: Any, target: str, asked: str | None) -> Any:
     return book[(with_target or names)[0]]
 
 
+def _values_by_line(sheet: Any, header: Header) -> dict[int, tuple[object, ...]]:
+    """Return the rows of data. Blank cells and repeated text take no room until they are read."""
+    by_line = {}
+    n_characters = 0
+    for row in _rows_of(sheet):
+        if row.line > header.line and header.is_data(row):
+            by_line[row.line] = row.values[: header.width]
+            n_characters += len("".join(row.cells))
+            unpacked_size.require_few_cells(len(by_line) * header.width)
+            unpacked_size.require_few_bytes(n_characters)
+    return by_line
+
+
 def _rows_of(sheet: Any) -> Iterator[SheetRow]:
     """Yield each row that is not blank, without its empty last cells."""
     sheet.reset_dimensions()  # some programs store a wrong size
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if line > LAST_ROW:
+            raise Refusal(f"The sheet {sheet.title!r} goes on past row {LAST_ROW:,}.")
+        if values.count(None) == len(values):
+            continue
         cells = ["" if value is None else str(value) for value in values]
         while cells and not cells[-1]:
             cells.pop()
-        if n_filled(cells):
+        if any(map(str.strip, cells)):
             yield SheetRow(line, cells, values)
 
 
@@ -112,23 +126,46 @@ def parquet(data: bytes) -> Grid:
     names = column_names(stored.schema_arrow.names)
     n_rows = stored.metadata.num_rows
     require_size(n_rows, len(names))
+    unpacked_size.check_parquet(data, stored.metadata)
+    indexes = (stored.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     grid = Grid(
         columns={},
         lines=np.arange(1, n_rows + 1),
         description="Parquet",
-        pandas_reader=lambda **_: pd.read_parquet(file),
+        pandas_reader=lambda **_: _with_named_index(pd.read_parquet(file)),
         decimal=".",
     )
-    for name, column in zip(names, stored.read().columns, strict=True):
+    for name, field, column in zip(names, stored.schema_arrow, stored.read().columns, strict=True):
         if name.startswith(STORED_INDEX):
             name = f"(index {name.removeprefix(STORED_INDEX).rstrip('_')})"
+            grid.index.append(name)
+        elif field.name in indexes:
             grid.index.append(name)
         if str(column.type).startswith("dictionary"):
             grid.categorical.append(name)
         elif "string" in str(column.type):
             grid.text.append(name)
         grid.columns[name] = _of_one_type(column.to_pandas(integer_object_nulls=True))
+    for index in indexes:
+        _add_range_index(index, grid)
     return grid
+
+
+def _add_range_index(index: str | dict[str, Any], grid: Grid) -> None:
+    """Make a column of evenly spaced row labels with a name, of which pandas stores the ends."""
+    if isinstance(index, str) or index["name"] is None:
+        return
+    (name,) = column_names([str(index["name"])])
+    labels = range(index["start"], index["stop"], index["step"])
+    if name not in grid.columns and len(labels) == len(grid.lines):
+        grid.columns[name] = _of_one_type(pd.Series(labels))
+        grid.index.append(name)
+
+
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Make columns of the row labels that have names, for a model or an option that names them."""
+    names = [name for name in frame.index.names if name is not None and name not in frame]
+    return frame.reset_index(names)
 
 
 def _of_one_type(column: pd.Series) -> pd.Series:
