@@ -3,9 +3,11 @@
 import argparse
 import io
 import os
+import re
 import shlex
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import NoReturn
@@ -18,11 +20,14 @@ from stability.cli.options import WrongArguments
 from stability.cli.update_command import UPDATE
 
 COMMANDS = {command.name: command for command in (AUDIT, DIAGNOSE, COMPARE, UPDATE)}
+#: The keyword in a message, but not a folder of that name.
+CACHE_KEYWORD = re.compile(r"(?<![\w/\\'])cache_dir(?![\w/\\'])")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"stability: {message} (see {self.prog} --help)\n")
+        _complain(f"stability: {message} (see {self.prog} --help)")
+        self.exit(2)
 
 
 def _parser() -> _Parser:
@@ -54,7 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
 
     try:
-        with _stdout_kept_clear():
+        with _stdout_kept_clear(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
             output = COMMANDS[options.command].run(options)
         output.deliver(options.report, as_json=options.json)
     except WrongArguments as error:
@@ -64,17 +70,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except Exception as error:
         if options.traceback:
-            traceback.print_exc()
+            _complain(traceback.format_exc().rstrip())
         one_line = " ".join(_in_words(error).split())
-        print("stability:", one_line, file=sys.stderr)
+        _complain(f"stability: {one_line}")
         return 1
     return output.status
+
+
+def _complain(text: str) -> None:
+    """Print on stderr, with any control characters spelt out."""
+    from stability.results.prose import printable_lines  # --help should not wait for pandas
+
+    print(printable_lines(text), file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """Print a library's warning, which may quote the file."""
+    _complain(f"Warning: {message}")
 
 
 def _in_words(error: Exception) -> str:
     """Give an error's message and notes. One that we do not expect also gets its kind."""
     notes = [note for note in getattr(error, "__notes__", ()) if not note.startswith("Traceback")]
-    said = " ".join([str(error) or type(error).__name__, *notes]).replace("cache_dir", "--cache")
+    said = " ".join([str(error) or type(error).__name__, *notes])
+    said = CACHE_KEYWORD.sub("--cache", said)
     if isinstance(error, ValueError | TypeError | OSError | RuntimeError | MemoryError):
         return said
     return f"{type(error).__name__}: {said} (--traceback shows where)"

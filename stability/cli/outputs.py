@@ -19,6 +19,7 @@ from stability.cli.limits import Refusal
 from stability.fitting.store import write_atomically
 from stability.results.base import Result
 from stability.results.page import Origin
+from stability.results.prose import printable, printable_lines
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -47,31 +48,37 @@ class Output:
             text = _json(result, self.for_json)
         else:
             text = result._view().in_brief(result._cautions) + self.closing
-        print(text, flush=True)
+        print(printable_lines(text), flush=True)
         page = {report: result._html(self.origin, **self.for_page)} if report else {}
         failures = []
         for path, content in (page | self.files).items():
             try:
                 write_atomically(path.resolve(), content)
-                print(f"Wrote {path}", file=sys.stderr)
+                tell(f"Wrote {path}")
             except OSError as error:
                 failures.append(f"{path} could not be written: {error.strerror}.")
         if failures:
             raise OSError(" ".join(failures))
 
 
+def tell(line: str) -> None:
+    """Print one line on stderr."""
+    print(printable(line), file=sys.stderr)
+
+
 def ask_quietly(
     notes: list[str], question: Callable[..., Any], *given: Any, **keywords: Any
 ) -> Any:
     """Print the notes on a file, put a question, and print each of the model's warnings once."""
-    print(*notes, sep="\n", file=sys.stderr)
+    for note in notes:
+        tell(note)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = question(*given, **keywords)
     first_lines = Counter(str(warning.message).strip().split("\n")[0] for warning in caught)
     for message, count in first_lines.items():
         if message not in result.warnings:
-            print(f"The model warned {count} time(s): {message}", file=sys.stderr)
+            tell(f"The model warned {count} time(s): {message}")
     return result
 
 

@@ -27,7 +27,8 @@ class View(NamedTuple):
     def paragraphs(self, warnings: tuple[str, ...]) -> list[str]:
         """Return all that stands before the tables."""
         cautions = [f"Warning: {text}" for text in warnings]
-        return [text for text in (self.finding, *cautions, self.advice, self.details) if text]
+        texts = [self.finding, *cautions, self.advice, self.details]
+        return [printable(text) for text in texts if text]
 
     def as_text(self, warnings: tuple[str, ...]) -> str:
         """Lay it out for a terminal."""
@@ -87,6 +88,11 @@ def wrap(text: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, line breaks included, as Python's ``repr`` does."""
     return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def printable_lines(text: str) -> str:
+    """Do the same to text that is already laid out in lines."""
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def table_as_text(table: pd.DataFrame) -> str:
