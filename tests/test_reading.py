@@ -261,6 +261,7 @@ def test_units_keep_their_case(read):
         (CLEAN.replace("-2000.00", '"2,5"'), {}, "'2,5' is not a number"),
         (CLEAN.replace("2024-01-05", "2024-02-31"), {}, "'2024-02-31' is not a date"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", {}, "not a text file"),
+        (CLEAN.replace("Köln", "K\0ln"), {}, "Line 3 has a NUL byte"),
         ('"a" "paid"\n"1" 2 "no"\n', {}, "separated by spaces"),
         ("a paid\n1 no\n", {}, "not spaces"),
         (

@@ -44,11 +44,13 @@ def find_layout(data: bytes, target: str) -> Layout:
     """Find the delimiter and the header. The target's name helps with both."""
     csv.field_size_limit(MAX_CELL_LENGTH)
     first_lines = list(islice(lines_of(data), SAMPLE_ROWS))
-    if "\0" in "".join(first_lines):
-        raise Refusal(
-            "This is not a text file, unless it is UTF-16 with no byte-order mark. If so, pass "
-            "--encoding utf-16-le or --encoding utf-16-be."
-        )
+    for number, line in enumerate(first_lines, 1):
+        if "\0" in line:
+            raise Refusal(
+                f"Line {number} has a NUL byte, so this is damaged or not a text file, unless it "
+                "is UTF-16 with no byte-order mark. If so, pass --encoding utf-16-le or "
+                "--encoding utf-16-be."
+            )
     delimiter = max(DELIMITERS, key=lambda mark: _score(mark, first_lines, target))
     try:
         first_rows = list(islice(rows_of(data, delimiter), SAMPLE_ROWS))
