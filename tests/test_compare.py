@@ -17,9 +17,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability import compare, load
 from stability.fitting import loop
-from stability.inference.compare import paired_changes, winner
+from stability.inference.compare import harms, paired_changes, winner
 from stability.inference.compare.linearised import TrialRows, linearise
 from stability.inference.intervals import median_interval
+from stability.results import archive
 from stability.results.comparison import frontier_chart
 from stability.study import arms, datasets
 from stability.study.statistics.standard_errors import mean_interval
@@ -423,3 +424,103 @@ def test_params_reach_every_model_or_those_named():
     assert (scores(shared).loc["b", "change"] == 0).all()
     assert scores(own).loc["b", "value"].equals(scores(shared).loc["b", "value"])
     assert not scores(own).loc["a", "value"].equals(scores(shared).loc["a", "value"])
+
+
+class Neglects(Rule):
+    """Is wrong wherever the second column is over 2, once it has had enough rows."""
+
+    def __init__(self, noise=0.0, threshold=0.0, random_state=None, from_rows=0):
+        super().__init__(noise, threshold, random_state)
+        self.from_rows = from_rows
+
+    def fit(self, X, y):
+        self.neglects_ = len(X) >= self.from_rows
+        return self
+
+    def predict(self, X):
+        return super().predict(X) ^ ((X[:, 1] > 2) & self.neglects_)
+
+
+REGION = {"region": np.where(LINE[:, 1] > 2, "West", "East")}
+RIVALS = {"base": Rule(0.5), "neglects": Neglects(), "fair": Rule(0.2)}
+
+
+@pytest.mark.parametrize("stop_early", [False, True])
+def test_a_model_that_harms_a_group_gives_way_to_the_next_best(stop_early, tmp_path):
+    assert compare(RIVALS, LINE, SIDE, stop_early=stop_early).winner == "neglects"
+    result = compare(RIVALS, LINE, SIDE, sensitive_features=REGION, stop_early=stop_early)
+    assert result.winner == "fair"
+    assert result.harms[["model", "group"]].values.tolist() == [["neglects", "West"]]
+    west = result.by_group.query("model == 'base' and group == 'West' and metric == 'accuracy'")
+    loss = -100 * result.harms.loc[0, ["change", "change_high", "change_low"]]
+    assert loss["change"] == pytest.approx(100 * west["value"].item())
+    assert result.summary.startswith(
+        f"'fair' wins. 'neglects' is ruled out: it loses {loss['change']:.1f} points of accuracy "
+        f"({loss['change_high']:.1f} to {loss['change_low']:.1f}) for region = West."
+    )
+    result.save(tmp_path / "result")
+    assert load(tmp_path / "result")._html() == result._html()
+
+
+def test_a_loss_in_a_group_within_the_tolerance_bars_no_model():
+    result = compare(RIVALS, LINE, SIDE, sensitive_features=REGION, tolerance=0.9)
+    assert result.winner == "neglects" and result.harms.empty
+
+
+def test_a_winner_that_harms_a_group_only_at_full_size_is_withdrawn():
+    models = {"base": Rule(0.5), "late": Neglects(from_rows=1500)}
+    result = compare(models, LINE, SIDE, sensitive_features=REGION)
+    assert result.winner is None and result.settings["failed"] == "group_accuracy"
+    assert "'late' is ruled out: near full size it loses" in result.summary
+    assert b"region: West" in result._html()
+
+
+def test_a_harmful_winner_that_was_saved_unjudged_no_longer_wins(tmp_path):
+    unjudged = compare(RIVALS, LINE, SIDE)
+    by_group = compare(RIVALS, LINE, SIDE, sensitive_features=REGION).by_group
+    tables = unjudged._tables | {"by_group": by_group}
+    del tables["harms"]
+    about = {"kind": "Comparison", "settings": unjudged.settings, "warnings": []}
+    archive.write(tmp_path / "result", about, tables)
+    loaded = load(tmp_path / "result")
+    assert loaded.summary.startswith("Nothing clearly wins. 'neglects' is ruled out")
+    assert loaded.winner is None and b'class="winner' not in loaded._html()
+
+
+def test_a_very_small_harmed_group_bars_a_model_but_is_not_named():
+    X = LINE[:600].copy()
+    X[:, 1] = np.where(np.arange(600) < 9, 3, 0)
+    X[:9, 0] = 5
+    town = {"town": np.where(X[:, 1] > 2, "Hamlet", "City")}
+    result = compare(RIVALS, X, X[:, 0] > 0, sensitive_features=town)
+    assert result.winner != "neglects" and "harms a group of under 10 rows" in result.summary
+    assert b"Hamlet" not in result._html() and b"1 group(s) of under 10 rows" in result._html()
+
+
+def test_many_harmless_groups_seldom_bar_a_model():
+    """Each of 50 groups truly loses just what is tolerated, and the errors fall on other rows."""
+    rng = np.random.default_rng(0)
+    y = np.arange(60) % 2
+    n_barred = 0
+    for _ in range(10):
+        tables = []
+        for group in range(50):
+            labels = {
+                "base": np.broadcast_to(y ^ (rng.random(60) < 0.2), (2, 2, 60)),
+                "new": np.broadcast_to(y ^ (rng.random(60) < 0.21), (2, 2, 60)),
+            }
+            table = paired_changes.tabulate(labels, "base", known(y, 2)).reset_index()
+            tables.append(table.assign(attribute="town", group=group, n=60))
+        n_barred += len(harms.in_trials(pd.concat(tables), tolerance=0.01)) > 0
+    assert n_barred <= 1  # with no allowance for the number of groups, it would be about 7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_harmless_groups_do_not_bar_a_true_winner(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2000, 1))
+    y = X[:, 0] + rng.normal(size=2000) > 0
+    towns = rng.integers(40, size=2000).astype(str)
+    models = {"noisy": Rule(0.2), "clean": Rule()}
+    result = compare(models, X, y, sensitive_features=towns, n_resamples=3, random_state=seed)
+    assert result.winner == "clean" and result.harms.empty

@@ -228,3 +228,27 @@ def test_a_group_of_under_ten_rows_gets_no_figures_even_through_a_gap(kind, n_ro
     assert ("Hamlet" not in page) == is_small
     assert ("1 group(s) of under 10 rows" in page) == is_small
     assert ("City" in page) and ("−100.0" not in page or not is_small)
+
+
+def test_a_harmed_group_is_shaded_and_never_crowded_out_by_intersections(show, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    in_west = np.arange(2000) < 40
+    X[in_west] += [0, 50]
+    y = ((X[:, 0] > 0) ^ in_west) ^ (rng.random(2000) < 0.1)
+    groups = {
+        "region": np.where(in_west, "West", "East"),
+        "sex": rng.choice(["F", "M"], 2000),
+        "age": rng.choice(["young", "middle", "old"], 2000),
+    }
+    models = {"tree": DecisionTreeClassifier(), "stump": DecisionTreeClassifier(max_depth=1)}
+    result = compare(models, X, y, sensitive_features=groups, n_resamples=3)
+    result.to_html(tmp_path / "out.html")
+
+    page = show(tmp_path / "out.html")
+    assert "region = West" in page.inner_text(".finding") and page.locator(".winner").count() == 0
+    assert page.locator(".harms td.name").all_inner_texts() == ["region: West"]
+    west = page.locator(".groups table", has_text="region: West")
+    east = page.locator(".groups table", has_text="region: East")
+    assert shade_of(west, "stump") == HARM and shade_of(east, "stump") == UNSHADED
+    assert page.evaluate(LAYOUT_FAULTS) == []

@@ -20,7 +20,7 @@ def _add_options(parser: ArgumentParser) -> None:
         "--auc-tolerance", type=points, default=0.01, metavar="POINTS", help="the same for AUC"
     )
     add.fits("--all", action="store_true", help="fit every model to the end, however hopeless")
-    add.data("--by", **COLUMNS, help="show each model's changes in these groups")
+    add.data("--by", **COLUMNS, help="bar a model that clearly harms one of these groups")
 
 
 def _run(options: Namespace) -> "Output":

@@ -14,7 +14,7 @@ from stability.asking.refitting import require_classifier
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_number
 from stability.fitting.problem import prepare
-from stability.inference.compare import breakdowns, winner
+from stability.inference.compare import breakdowns, harms, winner
 from stability.inference.compare.paired_trials import Entrant, PairedTrials
 from stability.inference.compare.stages import run_in_stages
 from stability.inference.compare.verdict import judge, picking_rows
@@ -57,6 +57,9 @@ def compare(
     tolerances. It is then refitted near full size, beside the baseline, and must keep them there
     too. A model that has collapsed toward the majority class never wins.
 
+    With ``sensitive_features``, neither does a model that clearly loses more accuracy than
+    ``tolerance`` in any group, allowing for the number of groups. The pick is made among the rest.
+
     Read more in :doc:`the comparison's method </comparing>`.
 
     Parameters
@@ -71,7 +74,8 @@ def compare(
         How many times to cut the rows. More can settle a close call.
     tolerance : float
         The loss of accuracy, and of balanced accuracy, that a winner may show: 0.01 is one point.
-        It applies to the estimates, so read their intervals too.
+        It applies to the estimates, so read their intervals too. In a group, only a clear loss of
+        more accuracy than this counts.
     auc_tolerance : float
         The same for ROC AUC, if both the winner and the baseline have scores.
     stop_early : bool
@@ -143,13 +147,19 @@ def compare(
         fit = partial(problem.fit, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
         trials = PairedTrials(problem, entrants, baseline, n_splits=n_resamples, fit=fit)
         run_in_stages(trials, picking, allowed, stop_early=stop_early, progress=progress)
+        if trials.stopped and _has_harmful_leader(trials, tolerance):
+            # The others may have been stopped for trailing a model that cannot win.
+            trials.stopped.clear()
+            trials.predictions.clear()
+            run_in_stages(trials, picking, allowed, stop_early=False, progress=progress)
         return trials
 
     trials, about_redraws = problem.despite_rare_classes(run_trials)
 
     # Tables, and the verdict.
     overall = trials.standings(entrants)
-    verdict = judge(trials, overall, picking, allowed)
+    by_group = breakdowns.by_group(trials)
+    verdict = judge(trials, overall, by_group, picking, allowed)
     majority = classes.tolist()[trials.rows.majority]
     about_collapsed = {
         name: winner.about_retreat(name, overall.table, majority, trials.rows.minority)
@@ -184,12 +194,19 @@ def compare(
         overall=overall.table.drop(columns="se").reset_index(),
         confirmation=verdict.confirmation.drop(columns="se"),
         costs=breakdowns.costs(trials),
-        by_group=breakdowns.by_group(trials),
+        by_group=by_group,
+        harms=verdict.harms,
         full_size=verdict.full_size,
         settings=problem.settings | run._asdict() | recorded,
         warnings=warnings,
         _run=run,
     )
+
+
+def _has_harmful_leader(trials: PairedTrials, tolerance: float) -> bool:
+    """Say whether any model that was not stopped harms a group."""
+    harmed = harms.in_trials(breakdowns.by_group(trials), tolerance)
+    return harmed["model"].isin(trials.running).any()
 
 
 def _check_estimators(estimators: object) -> None:

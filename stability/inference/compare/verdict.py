@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from stability.fitting.problem import Problem
-from stability.inference.compare import winner
+from stability.inference.compare import harms, winner
 from stability.inference.compare.paired_trials import PairedTrials, decide_by_fit
+from stability.inference.estimates import Estimates
 from stability.inference.update.metrics import OldAndNew
 
 N_FOLDS = 5
 #: The metrics of an update that the check at full size keeps.
 FULL_SIZE = ["flip_rate", "old_accuracy", "new_accuracy", "accuracy_change"]
 FULL_SIZE += ["balanced_accuracy_change", "roc_auc_change"]
+RENAMED = {"old_accuracy": "baseline_accuracy", "new_accuracy": "picked_accuracy"}
 
 
 class Verdict(NamedTuple):
@@ -24,6 +26,8 @@ class Verdict(NamedTuple):
     failed: str | None
     confirmation: pd.DataFrame
     full_size: pd.DataFrame
+    #: The groups that any model harms, in the trials or at full size.
+    harms: pd.DataFrame
 
 
 def picking_rows(problem: Problem) -> np.ndarray:
@@ -37,13 +41,22 @@ def picking_rows(problem: Problem) -> np.ndarray:
 
 
 def judge(
-    trials: PairedTrials, overall: winner.Standings, picking: np.ndarray, allowed: pd.Series
+    trials: PairedTrials,
+    overall: winner.Standings,
+    by_group: pd.DataFrame,
+    picking: np.ndarray,
+    allowed: pd.Series,
 ) -> Verdict:
-    """Pick a model on the ``picking`` rows, and test it until it fails."""
-    picked = winner.pick(trials.standings(trials.running, picking), allowed)
+    """Pick a model that harms no group, on the ``picking`` rows, and test it until it fails."""
+    # Harm is judged on all rows, since half of a small group would show little.
+    harmed = harms.in_trials(by_group, tolerance=allowed["accuracy"])
+    standings = trials.standings(trials.running, picking)
+    picked = winner.pick(standings, allowed, barred=set(harmed["model"]))
     if picked is None:
         no_rows = overall.table.loc[trials.baseline].head(0)
-        return Verdict(picked=None, failed=None, confirmation=no_rows, full_size=pd.DataFrame())
+        return Verdict(
+            picked=None, failed=None, confirmation=no_rows, full_size=pd.DataFrame(), harms=harmed
+        )
 
     n_challengers = len(trials.entrants) - 1
     confirming = trials.standings([trials.baseline, picked], ~picking, n_candidates=n_challengers)
@@ -51,17 +64,23 @@ def judge(
     has_collapsed = overall.collapsed[picked] or confirming.collapsed[picked]
     failed = winner.failure(confirmation, has_collapsed, allowed)
     if failed:
-        return Verdict(picked, failed, confirmation, full_size=pd.DataFrame())
+        return Verdict(picked, failed, confirmation, full_size=pd.DataFrame(), harms=harmed)
 
-    full_size = _at_full_size(trials, picked)
+    switch = _at_full_size(trials, picked)
+    kept = [metric for metric in FULL_SIZE if metric in switch.overall.index]
+    full_size = switch.overall.loc[kept].rename(RENAMED)
     changes = full_size["value"].rename(lambda metric: metric.removesuffix("_change"))
     lost = winner.lost(changes, allowed)
+    newly_harmed = harms.at_full_size(picked, switch.by_group, tolerance=allowed["accuracy"])
+    if len(newly_harmed):
+        failed = harms.FAILURE
+        harmed = pd.concat([newly_harmed, harmed], ignore_index=True)
     if lost:
         failed = f"full_size_{lost}"
-    return Verdict(picked, failed, confirmation, full_size)
+    return Verdict(picked, failed, confirmation, full_size, harms=harmed)
 
 
-def _at_full_size(trials: PairedTrials, picked: str) -> pd.DataFrame:
+def _at_full_size(trials: PairedTrials, picked: str) -> Estimates:
     """Refit a model and the baseline on all rows, or four fifths, and tabulate the switch."""
     problem = trials.problem
     test_rows = problem.test_rows
@@ -88,6 +107,4 @@ def _at_full_size(trials: PairedTrials, picked: str) -> pd.DataFrame:
         y=test_rows.y,
         scores=scores,
     )
-    table = switch.tabulate(test_rows.units).overall
-    table = table.loc[[metric for metric in FULL_SIZE if metric in table.index]]
-    return table.rename({"old_accuracy": "baseline_accuracy", "new_accuracy": "picked_accuracy"})
+    return switch.tabulate(test_rows.units, test_rows.attributes)

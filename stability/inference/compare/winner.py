@@ -3,6 +3,7 @@
 A ``table`` is what `paired_changes.tabulate` returns, and ``allowed`` what `allowed_losses` does.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +67,13 @@ def allowed_losses(tolerance: float, auc_tolerance: float) -> pd.Series:
     return pd.Series(dict.fromkeys(ACCURACIES, tolerance) | {"roc_auc": auc_tolerance})
 
 
-def pick(standings: Standings, allowed: pd.Series) -> str | None:
+def pick(standings: Standings, allowed: pd.Series, barred: Collection[str]) -> str | None:
     """Return the model whose fall in disagreement, times its chance of passing, is largest.
 
     The steadiest model is often on the edge of the tolerance, and would waste the only test.
     """
     room, se = _room(standings.table, allowed)
-    eligible = _passes(room) & ~standings.collapsed
+    eligible = _passes(room) & ~standings.collapsed & ~room.index.isin(barred)
     if not eligible.any():
         return None
     promise = room["disagreement"] * _chance_of_passing(room, se)

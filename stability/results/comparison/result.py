@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stability.inference.compare import harms
 from stability.inference.compare.paired_changes import SHOWN
+from stability.results import grouped
 from stability.results.base import Result
 from stability.results.comparison import frontier_chart, text
 from stability.results.comparison.run import ComparisonRun
@@ -14,7 +16,7 @@ from stability.results.prose import View, in_points
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: The page shows only so many groups, the largest.
+#: The page shows every model's figures for only so many groups.
 MAX_GROUPS = 12
 
 
@@ -38,6 +40,10 @@ class Comparison(Result):
     by_group : DataFrame
         As ``overall``, within each ``attribute`` and ``group`` of ``n`` rows. Its intervals make
         no allowance for the number of groups or models.
+    harms : DataFrame
+        Each ``model``, ``attribute`` and ``group`` of ``n`` rows where accuracy clearly falls by
+        more than the tolerance, allowing for the number of groups. Such a model does not win.
+        ``change``, ``change_low`` and ``change_high`` are from the trials, unless ``at_full_size``.
     full_size : DataFrame
         The picked model against the baseline, both refitted near full size. It is indexed by
         ``metric``, with ``value``, ``low`` and ``high``; ``flip_rate`` is the one-time flips of
@@ -59,9 +65,19 @@ class Comparison(Result):
     costs: pd.DataFrame
     by_group: pd.DataFrame = field(default_factory=pd.DataFrame)
     full_size: pd.DataFrame = field(default_factory=pd.DataFrame)
+    harms: pd.DataFrame = field(default_factory=pd.DataFrame)
     _run: ComparisonRun
     _run_type = ComparisonRun
     _template = "comparison.html"
+
+    def __post_init__(self) -> None:
+        if not self.harms.columns.empty:
+            return
+        # An earlier release saved its groups without judging them, so its winner may be harmful.
+        harmed = harms.in_trials(self.by_group, self._run.tolerance)
+        object.__setattr__(self, "harms", harmed)
+        if self.winner in set(harmed["model"]):
+            object.__setattr__(self, "_run", self._run._replace(failed=harms.FAILURE))
 
     @property
     def winner(self) -> str | None:
@@ -87,9 +103,9 @@ class Comparison(Result):
         tables.append(text.changes_table(run, self._scores, self._costs, metrics))
         has_auc = "roc_auc" in metrics
         return View(
-            finding=text.finding(run, self._scores, self.full_size),
+            finding=text.finding(run, self._scores, self.full_size, self.harms),
             advice=text.advice(run, self.confirmation, self.full_size),
-            details=text.details(run, self.confirmation, self.full_size, has_auc),
+            details=text.details(run, self.confirmation, self.full_size, self.harms, has_auc),
             tables=tables,
             scope=text.scope(run),
         )
@@ -100,7 +116,7 @@ class Comparison(Result):
     def _page(self, code: str | None = None, code_note: str | None = None) -> dict[str, Any]:
         """``code`` is the Python that builds the winner."""
         run = self._run
-        return self._largest_groups() | {
+        return self._groups() | {
             "method": text.method(run),
             "scores": self._scores,
             "costs": self._costs,
@@ -115,18 +131,31 @@ class Comparison(Result):
             "code_note": code_note,
         }
 
-    def _largest_groups(self) -> dict[str, Any]:
-        """Return a table of models × metrics for each of the largest groups, and count the rest."""
+    def _groups(self) -> dict[str, Any]:
+        """Return the harms, a table of models × metrics for some groups, and counts of the rest."""
         if self.by_group.empty:
-            return {"groups": [], "n_hidden": 0}
-        rows = self.by_group.set_index(["model", "metric"], drop=False)
+            return {"harms": [], "harmful": [], "groups": [], "n_hidden": 0, "about_small": None}
+        keys = ["model", "attribute", "group", "n"]
+        in_trials = self.harms[self.harms["at_full_size"].eq(False)]
+        harmed_keys = pd.MultiIndex.from_frame(in_trials[keys])
+        is_harmed = pd.MultiIndex.from_frame(self.by_group[keys]).isin(harmed_keys)
+        rows = self.by_group.assign(harmed=is_harmed).set_index(["model", "metric"], drop=False)
+        # A collapsed model harms nearly every group, and would crowd out those that matter.
+        rows["comes_first"] = rows["harmed"] & ~rows["model"].isin(self._run.collapsed)
+        rows["is_plain"] = ~rows["attribute"].str.contains(" & ")
         # Two groups may share a name, so each is known by its place.
         place = rows.groupby(level=["model", "metric"]).cumcount().to_numpy()
-        sizes = rows.groupby(place)["n"].first()
-        largest = sorted(sizes.nlargest(MAX_GROUPS).index)
+        priorities = ["comes_first", "is_plain", "n"]
+        groups = rows.groupby(place)[priorities].max()
+        large_enough = groups[groups["n"] >= grouped.FEWEST_SHOWN]
+        chosen = large_enough.sort_values(priorities, ascending=False).head(MAX_GROUPS)
+        named = text.harms_to_name(self._run, self.harms)
         return {
-            "groups": [rows[place == k] for k in largest],
-            "n_hidden": len(sizes) - len(largest),
+            "harms": list(named.itertuples()),
+            "harmful": set(self.harms["model"]),
+            "groups": [rows[place == k] for k in sorted(chosen.index)],
+            "n_hidden": len(large_enough) - len(chosen),
+            "about_small": grouped.about_small(groups["n"]),
         }
 
     @property

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from stability.inference.compare.harms import FAILURE as HARMS_A_GROUP
+from stability.results import grouped
 from stability.results.comparison.run import ComparisonRun
 from stability.results.prose import change, is_vague, paragraph, points, rate
 
@@ -18,13 +20,26 @@ CHANGE_COLUMNS = ("change", "change_low", "change_high")
 IN_WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "roc_auc": "AUC"}
 
 
-def finding(run: ComparisonRun, scores: pd.DataFrame, full_size: pd.DataFrame) -> str:
-    """Name the winner, and say how much the baseline flips."""
+def finding(
+    run: ComparisonRun, scores: pd.DataFrame, full_size: pd.DataFrame, harms: pd.DataFrame
+) -> str:
+    """Name the winner, and any rival that harms a group, and say how much the baseline flips."""
     churn = rate(scores.loc[run.baseline, "disagreement"], label="95% interval ")
-    return (
-        f"{_who_wins(run, full_size)} Fitted to disjoint samples, the baseline, {run.baseline!r}, "
-        f"disagrees with itself on {churn} of rows."
+    return paragraph(
+        _who_wins(run, full_size),
+        _who_loses(run, scores, harms),
+        f"Fitted to disjoint samples, the baseline, {run.baseline!r}, disagrees with itself on "
+        f"{churn} of rows.",
     )
+
+
+def harms_to_name(run: ComparisonRun, harms: pd.DataFrame) -> pd.DataFrame:
+    """Leave out collapsed models, very small groups, and intersections inside a harmed group."""
+    is_large = harms["n"] >= grouped.FEWEST_SHOWN
+    named = harms[is_large & ~harms["model"].isin(run.collapsed)]
+    if named.empty:
+        return named
+    return pd.concat(grouped.outermost(own) for _, own in named.groupby("model", sort=False))
 
 
 def advice(run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFrame) -> str:
@@ -48,11 +63,16 @@ def advice(run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFra
 
 
 def details(
-    run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFrame, has_auc: bool
+    run: ComparisonRun,
+    confirmation: pd.DataFrame,
+    full_size: pd.DataFrame,
+    harms: pd.DataFrame,
+    has_auc: bool,
 ) -> str:
     """Tell how the verdict was reached, step by step."""
+    harmful = _harmful(run, harms)
     if run.picked is None:
-        sentences = [_none_picked(run, has_auc)]
+        sentences = [_none_picked(run, has_auc, any_harmful=bool(harmful))]
     else:
         sentences = [_confirmed(run, confirmation)]
     if run.failed in FAILURES:
@@ -62,6 +82,12 @@ def details(
     if run.ruled_out:
         names = ", ".join(map(repr, run.ruled_out))
         sentences.append(f"Collapsing toward one class rules out {names}.")
+    if harmful:
+        names = ", ".join(map(repr, harmful))
+        sentences.append(
+            f"Clearly losing over {_points_allowed(run, 'accuracy'):g} point(s) of accuracy in a "
+            f"group, allowing for the number of groups, rules out {names}."
+        )
     return paragraph(*sentences, run.rule)
 
 
@@ -87,7 +113,8 @@ def method(run: ComparisonRun) -> str:
         f"{run.n_resamples:,} times, and every model was fitted to each part. Each test row "
         "was labelled by two fits that had not seen it. A winner is picked on half of the test "
         "rows. On the rest it must clearly lower disagreement and raise kappa, and keep "
-        "accuracy, balanced accuracy and AUC within tolerance, there and near full size."
+        "accuracy, balanced accuracy and AUC within tolerance, there and near full size. It must "
+        "not clearly lose more accuracy than the tolerance in any group that was given."
     )
 
 
@@ -134,9 +161,36 @@ def _who_wins(run: ComparisonRun, full_size: pd.DataFrame) -> str:
     return f"{run.winner!r} wins."
 
 
-def _none_picked(run: ComparisonRun, has_auc: bool) -> str:
+def _harmful(run: ComparisonRun, harms: pd.DataFrame) -> list[str]:
+    """Name the models that harm a group, but for those that collapsed."""
+    return [name for name in harms["model"].unique() if name not in run.collapsed]
+
+
+def _who_loses(run: ComparisonRun, scores: pd.DataFrame, harms: pd.DataFrame) -> str | None:
+    """Name the surest loss under the harmful model that came nearest to winning."""
+    harmful = _harmful(run, harms)
+    if not harmful:
+        return None
+    model = min(harmful, key=lambda name: scores.loc[(name, "disagreement"), "change"])
+    if run.picked in harmful:
+        model = run.picked
+    own = harms_to_name(run, harms[harms["model"] == model])
+    if own.empty:
+        return f"{model!r} is ruled out: it harms a group of under {grouped.FEWEST_SHOWN} rows."
+    worst = own.iloc[0]
+    when = "near full size " if worst["at_full_size"] else ""
+    others = f" It harms {len(own) - 1:,} other group(s) too." if len(own) > 1 else ""
+    return (
+        f"{model!r} is ruled out: {when}it loses {points(-worst['change'])} points of accuracy "
+        f"({points(-worst['change_high'])} to {points(-worst['change_low'])}) for "
+        f"{worst['attribute']} = {worst['group']}.{others}"
+    )
+
+
+def _none_picked(run: ComparisonRun, has_auc: bool, any_harmful: bool) -> str:
+    rivals = "model that spares every group" if any_harmful else "other model"
     text = (
-        "On the half of the rows used for picking, no other model had less disagreement and more "
+        f"On the half of the rows used for picking, no {rivals} had less disagreement and more "
         f"agreement beyond chance, without losing over {_points_allowed(run, 'accuracy'):g} "
         "point(s) of accuracy or balanced accuracy"
     )
@@ -162,6 +216,8 @@ def _at_full_size(run: ComparisonRun, table: pd.DataFrame) -> str:
     )
     if run.failed is None:
         return text
+    if run.failed == HARMS_A_GROUP:
+        return f"{text} It is withdrawn, since it harms a group."
     metric = run.failed.removeprefix("full_size_")
     loss = points(-table.loc[f"{metric}_change", "value"])
     return (
