@@ -141,7 +141,7 @@ def test_plots_show_the_tables_and_leave_matplotlib_as_it_was(results):
         figure.savefig(BytesIO())  # dollar signs read as maths would raise here
         plt.close(figure)
     shown = figures["audit"].axes[1].collections[-1].get_offsets()[1:, 0]
-    expected = results["audit"].by_group.query("metric == 'disagreement'")["value"]
+    expected = results["audit"].by_group.query("metric == 'disagreement' and n >= 10")["value"]
     assert shown.tolist() == pytest.approx((100 * expected).tolist())
 
 
