@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stability.cli.outputs import Output
 
 #: The names of `fitting.schemes.SCHEMES`, which is too slow to import for ``--help``.
-SCHEMES = ["bootstrap", "halves", "seeds", "order", "refresh"]
+SCHEMES = ["bootstrap", "random_halves", "halves", "seeds", "order", "refresh"]
 
 
 def _add_options(parser: ArgumentParser) -> None:

@@ -50,6 +50,12 @@ def _bootstrap(sampler: Sampler, n_resamples: int, bootstrap_fraction: float) ->
     return Plan([sampler.fits(draw)[0] for _ in range(n_resamples)], reference)
 
 
+def _random_halves(sampler: Sampler, n_resamples: int) -> Plan:
+    """Draw half the units, afresh each time. A mean varies over these as over bootstrap samples."""
+    reference = sampler.everything()
+    return Plan([sampler.disjoint(n_parts=2, n_kept=1)[0] for _ in range(n_resamples)], reference)
+
+
 def _halves(sampler: Sampler, n_resamples: int) -> Plan:
     """Split the units in two. A split's halves are neighbours in the plan."""
     reference = sampler.everything()
@@ -97,6 +103,15 @@ SCHEMES = {
         "half the churn of a model that memorises.",
         option="bootstrap_fraction",
         repeats_rows=True,
+    ),
+    "random_halves": Scheme(
+        _random_halves,
+        "Two models fitted to random halves of the training set (bootstrap samples repeat rows, "
+        "which misleads a model that validates itself)",
+        "The model was refitted on {n_resamples:,} random halves of the training rows. Like the "
+        "bootstrap, this imitates a new training set, and can err either way. It repeats no row, "
+        "so no copy can leak into a model's own validation. With half the rows, a refit tends to "
+        "be a little less accurate than the model that you would ship.",
     ),
     "halves": Scheme(
         _halves,
