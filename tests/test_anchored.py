@@ -174,15 +174,15 @@ def test_a_short_history_bounds_the_saved_size():
     np.testing.assert_array_equal(versions[-1].predict(TEST), by_hand([oldest, *versions[-2:]]))
 
 
-def test_audits_follow_its_decisions_and_warn_of_its_anchor():
+def test_audits_follow_its_decisions_and_need_rows_that_its_anchor_has_not_seen():
     old = GaussianNB().fit(X[:50], TWO[:50])
     model = AnchoredClassifier(TREE, anchor=old, margin=9, threshold=0.3)
-    with pytest.warns(UserWarning, match="An anchor is never refitted"):
-        result = audit(
-            model, X[50:900], TWO[50:900], resampling="halves", n_resamples=2, threshold=0.3
-        )
+    with pytest.raises(ValueError, match="An anchor is never refitted"):
+        audit(model, X[50:900], TWO[50:900])
+    given = {"resampling": "halves", "n_resamples": 2, "threshold": 0.3}
+    result = audit(model, X[50:650], TWO[50:650], X_test=X[650:900], **given)
     live = FixedThresholdClassifier(old, threshold=0.3)
-    assert (result.by_row["ensemble"] == live.predict(X[50:900][result.by_row.index])).all()
+    assert (result.by_row["ensemble"] == live.predict(X[650:900])).all()
     fitted = model.fit(X[:900], TWO[:900])
     kept = audit_update(live.predict(TEST), fitted, TEST, threshold=0.3)
     assert kept.overall.loc["flip_rate", "value"] == 0

@@ -295,9 +295,16 @@ def test_groups_restore_the_churn_that_repeated_rows_hide():
     ],
     ids=["search", "boosting", "network"],
 )
-def test_inner_validation_under_the_bootstrap_is_warned_of(model):
+def test_inner_validation_gets_the_bootstrap_only_by_name(model):
     with pytest.warns(UserWarning, match='copies leak.*resampling="halves"'):
-        assert len(quick(model, n_resamples=2).warnings) == 1
+        named = quick(model, n_resamples=2, resampling="bootstrap")
+    assert len(named.warnings) == 1 and named.settings["resampling"] == "bootstrap"
+    unnamed = quick(model, n_resamples=2)
+    assert_same(unnamed, quick(model, n_resamples=2, resampling="random_halves"))
+    assert unnamed.warnings == () and "random halves" in unnamed.summary
+    assert "holds out some of its own training rows" in unnamed.settings["why_not_bootstrap"]
+    with pytest.raises(ValueError, match="Leave out bootstrap_fraction"):
+        quick(model, bootstrap_fraction=0.5)
     assert quick(model, n_resamples=2, resampling="halves").warnings == ()
 
 
@@ -307,11 +314,22 @@ def test_seeds_for_a_model_that_ignores_them_is_warned_of():
     assert result.overall.loc["disagreement", "value"] == 0
 
 
-def test_a_test_set_with_other_spellings_or_shared_units_is_warned_of():
-    with pytest.warns(UserWarning, match=r"\[2\] never occur in the training set"):
+def test_a_test_set_with_other_spellings_or_shared_units_is_refused():
+    with pytest.raises(ValueError, match=r"\[2\] never occur in the training set"):
         quick(X_test=X, y_test=2 * y)
-    with pytest.warns(UserWarning, match="both the training and the test set"):
+    with pytest.raises(ValueError, match="both the training and the test set"):
         quick(X_test=X[:2], groups=np.arange(200), groups_test=[199, 200])
+    with pytest.raises(ValueError, match="Pass groups_test"):
+        quick(X_test=X[:2], groups=np.arange(200))
+    words = np.array(["a", "b", "rare"])[np.where(np.arange(200) < 4, 2, y)]
+    with pytest.raises(ValueError, match=r"\['Rare'\] never occur in the training set"):
+        quick(y=words, X_test=X, y_test=np.char.replace(words, "rare", "Rare"))
+
+
+def test_a_class_that_is_new_in_the_test_set_counts_as_an_error():
+    with pytest.warns(UserWarning, match=r"\[2\] never occur in the training set"):
+        result = quick(X_test=X, y_test=np.where(np.arange(200) < 50, 2, y))
+    assert result.overall.loc["accuracy", "value"] <= 0.75
 
 
 def test_an_unseen_category_names_the_member_and_the_cause():

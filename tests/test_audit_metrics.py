@@ -185,9 +185,11 @@ def test_dataframes_name_their_own_columns():
     assert result.overall.loc["accuracy", "value"] == 1
 
 
-def test_labels_spelled_unlike_y_are_warned_of():
-    with pytest.warns(UserWarning, match=r"\[0\] never occur in labels, which has \[-1, 1\]"):
+def test_labels_spelled_unlike_y_are_refused():
+    with pytest.raises(ValueError, match=r"\[0\] never occur in labels, which has \[-1, 1\]"):
         audit_predictions(labels=[[-1, 1], [1, -1]], y=[0, 1])
+    with pytest.warns(UserWarning, match=r"\[0\] never occur in labels"):
+        audit_predictions(labels=[[-1, 1], [1, -1]], y=[0, 1], classes=[-1, 0, 1])
 
 
 def test_either_class_can_be_the_positive_one():

@@ -110,7 +110,8 @@ def test_each_model_learns_from_text_dates_and_holes(run, model):
 
 def test_a_pipeline_that_selects_text_by_type_finds_it(run):
     LOANS.assign(sex=LOANS["defaulted"]).to_csv("loans.csv", index=False)
-    assert as_json(run, f"audit {BASE} --model mine:by_type")["overall"]["accuracy"]["value"] == 1
+    found = as_json(run, f"audit {BASE} --model mine:by_type --keep sex")
+    assert found["overall"]["accuracy"]["value"] == 1
 
 
 @pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 parses no date after 2262")
@@ -156,7 +157,12 @@ def test_compare_does_not_average_seeds_that_change_nothing(run):
 
 
 def test_an_anchor_gets_the_columns_as_they_were_read(run):
-    found = as_json(run, f"audit {BASE} --model mine:anchored --drop opened --resampling halves")
+    line = f"audit {BASE} --model mine:anchored --drop opened --resampling halves"
+    status, _, err = run(line)
+    assert status == 1 and "An anchor is never refitted" in err and "as --test" in err
+    LOANS[:160].to_csv("loans.csv", index=False)
+    LOANS[160:].to_csv("later.csv", index=False)
+    found = as_json(run, f"{line} --test later.csv")
     assert found["overall"]["accuracy"]["value"] > 0.7
 
 

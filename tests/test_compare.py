@@ -412,7 +412,7 @@ def test_hopeless_models_stop_early_and_keep_their_rows(capsys):
 
 def test_fitted_models_are_pointed_to_audit_update():
     fitted = {"deployed": GaussianNB().fit(X[:300], Y[:300]), "next": GaussianNB().fit(X, Y)}
-    with pytest.warns(UserWarning, match="'deployed' and 'next' are already fitted.*audit_update"):
+    with pytest.raises(ValueError, match=r"'deployed' and 'next' are already fitted.*audit_update"):
         compare(fitted, X, Y, n_resamples=2)
 
 

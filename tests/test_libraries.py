@@ -13,6 +13,8 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from skorch import NeuralNetClassifier
+from skorch.callbacks import EarlyStopping
+from skorch.dataset import ValidSplit
 from xgboost import XGBClassifier
 
 from stability import ApproximatingEnsemble, StableClassifier, audit, compare, diagnose, metrics
@@ -132,8 +134,29 @@ def test_a_model_that_no_sample_suits_fails_with_its_own_cause():
 
 
 def test_a_net_that_holds_a_module_is_warned_of():
+    model = make_pipeline(net(torch.nn.Linear(8, 2)))
+    with pytest.raises(ValueError, match=r"torch module Linear.*already trained.*X_test"):
+        audit(model, X, y, n_resamples=3)
     with pytest.warns(UserWarning, match="torch module Linear.*already trained"):
-        audit(make_pipeline(net(torch.nn.Linear(8, 2))), X, y, n_resamples=3)
+        audit(model, X[:400], y[:400], X_test=X[400:], n_resamples=3)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (net(callbacks=[EarlyStopping()]).set_params(train_split=ValidSplit(5)), "random_halves"),
+        (
+            net(callbacks=[("a", EarlyStopping)]).set_params(train_split=ValidSplit(5)),
+            "random_halves",
+        ),
+        (net(callbacks=[EarlyStopping("train_loss")]), "bootstrap"),
+        (net().set_params(train_split=ValidSplit(5)), "bootstrap"),
+        (CatBoostClassifier(**QUIET_CAT, eval_fraction=0.2), "random_halves"),
+        (CatBoostClassifier(**QUIET_CAT), "bootstrap"),
+    ],
+)
+def test_a_library_that_validates_on_its_own_rows_gets_no_copies(model, expected):
+    assert audit(make_pipeline(model), X, y, n_resamples=2).settings["resampling"] == expected
 
 
 def test_a_polars_frame_is_as_a_pandas_one():

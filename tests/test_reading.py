@@ -219,10 +219,10 @@ def test_awkward_dates(read, cells, expected):
     assert found.X["x"].tolist() == [pd.Timestamp(text) for text in expected]
 
 
-def test_a_repeated_identifier_is_left_out_with_a_warning(read):
+def test_a_repeated_identifier_is_left_out_and_taken_for_a_unit(read):
     frame = pd.concat([TRUTH.assign(CustomerID=range(N), number_of_views=range(0, 9 * N, 9))] * 3)
     found = read(frame.to_csv(index=False))
-    assert "--groups" in found.warnings[0] and list(found.identifiers) == ["CustomerID"]
+    assert found.seeming_unit == "CustomerID" and list(found.identifiers) == ["CustomerID"]
 
 
 def test_units_keep_their_case(read):
@@ -411,10 +411,10 @@ def test_a_leak_is_named_and_a_strong_honest_column_is_not(read):
         }
     )
     found = read(frame.to_csv(index=False))
-    assert [text.split("'")[1] for text in found.warnings] == ["refund", "closed_on", "status"]
+    assert found.leaks == ["refund", "closed_on", "status"]
     assert found.identifiers["name"].tolist() == frame["name"].tolist()
     people = frame[["name", "signal", "paid"]][:100]
-    assert read(pd.concat([people] * 20).to_csv(index=False), groups="name").warnings == []
+    assert read(pd.concat([people] * 20).to_csv(index=False), groups="name").leaks == []
 
 
 WORDS = ["Köln", 'say "hi"', "a,b", "x;y", "東京", "½ pint", "Ã la", "tab|bar", "-x", "😀"]

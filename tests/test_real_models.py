@@ -80,10 +80,13 @@ def test_a_trained_part_is_named_at_any_depth():
     with pytest.warns(
         UserWarning, match=r"FrozenEstimator\(DecisionTreeClassifier\).*already trained"
     ):
-        overall(make_pipeline(make_pipeline(frozen)), resampling="halves")
+        overall(make_pipeline(make_pipeline(frozen)), resampling="halves", X_test=X + 0.1)
     borrowed = FunctionTransformer(StandardScaler().fit(X).transform)
     with pytest.warns(UserWarning, match=r"StandardScaler.transform.*already trained"):
-        overall(make_pipeline(borrowed, TREE))
+        overall(make_pipeline(borrowed, TREE), X_test=X + 0.1)
+    for model in (frozen, make_pipeline(borrowed, TREE)):
+        with pytest.raises(ValueError, match=r"already trained.*X_test"):
+            overall(model)
 
 
 def test_a_step_that_overwrites_its_rows_changes_nothing():

@@ -243,13 +243,13 @@ def test_classes_may_come_and_go():
         assert set(fitted(X[y < 4], y[y < 4], anchor=old).predict(X)) == {1, 2, 3}
 
 
-def test_an_anchor_that_misreads_the_rows_or_may_leak_is_reported(update):
+def test_an_anchor_that_misreads_the_rows_or_may_leak_is_refused(update):
     X, y, _ = update
     old = LogisticRegression().fit(X, y)
-    with pytest.warns(UserWarning, match="no more than a constant"):
+    with pytest.raises(ValueError, match="no more than a constant"):
         fitted(X, 1 - y, anchor=old)
     models = {"plain": StableClassifier(), "anchored": StableClassifier(anchor=old)}
-    with pytest.warns(UserWarning, match="An anchor is never refitted"):
+    with pytest.raises(ValueError, match=r"An anchor is never refitted.*X_test"):
         compare(models, X, y, n_resamples=2)
     given = {"X_test": X[300:], "y_test": y[300:], "n_resamples": 2}
     assert compare(models, X[:300], y[:300], **given).warnings == ()
@@ -265,8 +265,7 @@ def test_refits_leave_an_anchor_or_a_frozen_step_as_it_is(update):
     assert seeded_clone(model, 5).random_state == 5
     seeded_clone(make_pipeline(StandardScaler(), FrozenEstimator(old)), 5)
     BaggingClassifier(model, 2, random_state=0).fit(X, y)
-    with pytest.warns(UserWarning, match="StableClassifier holds out|An anchor is never"):
-        audit(model, X, y, n_resamples=2)
+    assert audit(model, X, y, X_test=X + 0.1, n_resamples=2).warnings == ()
     assert pickle.dumps(old) == before
 
 

@@ -1,6 +1,7 @@
 """Whether a model can be refitted, and what its refits need or cannot bear."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from sklearn import get_config
@@ -89,6 +90,9 @@ def self_validating_parts(estimator: Any, n_rows: int) -> Iterator[str]:
             "cv" in parameters
             or traits_of(part).leaves_rows_out
             or _stops_early(parameters, n_rows)
+            or _watches_validation(parameters)
+            or parameters.get("eval_fraction")  # CatBoost
+            or parameters.get("probability") is True  # SVC calibrates itself on folds
         ):
             yield type(part).__name__
 
@@ -100,6 +104,20 @@ def _stops_early(parameters: dict[str, Any], n_rows: int) -> bool:
         return bool(parameters["early_stopping"])
     patience = parameters.get("n_iter_no_change") or parameters.get("patience")
     return bool(patience) and "validation_fraction" in parameters
+
+
+def _watches_validation(parameters: dict[str, Any]) -> bool:
+    """Say whether a skorch net splits its rows, and has a callback that reads the result."""
+    split = parameters.get("train_split")
+    if not split or isinstance(split, partial):  # predefined_split brings rows of its own
+        return False
+    for callback in parameters.get("callbacks") or []:
+        if isinstance(callback, tuple):  # it has a name
+            callback = callback[1]
+        # A bare class has no monitor until the net is fitted, so it may have any.
+        if isinstance(callback, type) or "valid" in str(getattr(callback, "monitor", "")):
+            return True
+    return False
 
 
 def groups_keywords(estimator: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""Things that do not stop an audit, but change how it should be read. Labels are positions."""
+"""What in the data stops an audit, or changes how it should be read. Labels are positions."""
 
 import warnings
 from typing import Any
@@ -18,19 +18,42 @@ def announce(messages: list[str]) -> tuple[str, ...]:
     return tuple(messages)
 
 
-def about_units(groups: Any, groups_test: Any) -> list[str]:
-    """Say if the user's own test rows ignore their units, or share them with the training rows."""
-    if groups is not None and groups_test is None:
-        return [
-            "The intervals treat the rows of X_test as independent. If several belong to one "
-            "unit, pass groups_test."
-        ]
-    if groups is not None and set(np.ravel(groups)) & set(np.ravel(groups_test)):
-        return [
-            "Some units have rows in both the training and the test set, which can make the "
-            "model look steadier and better than it is on new units."
-        ]
-    return []
+def require_separate_units(groups: Any, groups_test: Any) -> None:
+    """Refuse test rows that ignore the training rows' units, or share them."""
+    if groups is None:
+        return
+    if groups_test is None:
+        raise ValueError(
+            "groups says that rows belong to units, so the intervals need the units of X_test "
+            "too. Pass groups_test."
+        )
+    shared = set(np.ravel(groups)) & set(np.ravel(groups_test))
+    if shared:
+        raise ValueError(
+            f"{len(shared):,} unit(s) have rows in both the training and the test set, which makes "
+            "a model look steadier and better than it is on new units. Split by unit. If you mean "
+            "to test on returning units, give them new names in groups_test."
+        )
+
+
+def require_same_spelling(
+    y: np.ndarray, others: np.ndarray, classes: np.ndarray, what: str
+) -> None:
+    """Refuse true labels and some others that each have their own name for a class."""
+    only_true = np.setdiff1d(y, others)
+    only_other = np.setdiff1d(others, y)
+    if not only_true.size or not only_other.size:
+        return
+    names = [str(name).strip().casefold() for name in classes[np.union1d(only_true, only_other)]]
+    look_alike = len(set(names)) < len(names)
+    are_binary = len(np.unique(y)) == len(np.unique(others)) == 2
+    # Among many classes, a rare one may be missing from each side by chance.
+    are_common = _common_and_absent(y, others).size and _common_and_absent(others, y).size
+    if look_alike or are_binary or are_common:
+        raise ValueError(
+            f"The true label(s) {classes[only_true].tolist()} never occur in {what}, which has "
+            f"{classes[np.unique(others)].tolist()}. Spell the classes alike in both."
+        )
 
 
 def about_collapse(labels: np.ndarray, classes: np.ndarray, y: np.ndarray | None) -> list[str]:
@@ -53,13 +76,18 @@ def about_collapse(labels: np.ndarray, classes: np.ndarray, y: np.ndarray | None
 
 def about_unmatched(y: np.ndarray, others: np.ndarray, classes: np.ndarray, what: str) -> list[str]:
     """Say if a common true label is absent from some others."""
-    common = np.flatnonzero(np.bincount(y) >= COMMON * len(y))
-    if (absent := np.setdiff1d(common, others)).size:
+    absent = _common_and_absent(y, others)
+    if absent.size:
         return [
             f"The true label(s) {classes[absent].tolist()} never occur in {what}, which has "
             f"{classes[np.unique(others)].tolist()}. Check that both spell the classes alike."
         ]
     return []
+
+
+def _common_and_absent(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
+    common = np.flatnonzero(np.bincount(labels) >= COMMON * len(labels))
+    return np.setdiff1d(common, others)
 
 
 def about_ties(tied: float, most: float) -> list[str]:

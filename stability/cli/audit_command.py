@@ -17,7 +17,8 @@ SCHEMES = ["bootstrap", "random_halves", "halves", "seeds", "order", "refresh"]
 def _add_options(parser: ArgumentParser) -> None:
     add = add_shared(parser, resamples=50)
     add.data("--by", **COLUMNS, help="compare these groups, and their intersections")
-    add.fits("--resampling", choices=SCHEMES, default="bootstrap", help="default: bootstrap")
+    auto = "default: auto, the bootstrap, or random halves for a model that holds out its own rows"
+    add.fits("--resampling", choices=["auto", *SCHEMES], default="auto", help=auto)
     add.output("--rows", type=path, metavar="OUT.csv", help="write each test row's results")
 
 

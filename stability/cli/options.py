@@ -123,9 +123,11 @@ def add_shared(parser: ArgumentParser, resamples: int, tested: str = "a random 3
     add("--example", action="store_true", help="use the bundled Adult census rows instead")
     add("--target", metavar="COLUMN", help="the class label to predict")
     add("--groups", metavar="COLUMN", help="rows that share this value stay together")
+    add("--independent-rows", action="store_true", help="no rows belong together; do not ask")
     add("--drop", **COLUMNS, help="hide these from the model; --by can still use them")
     add("--test", type=path, metavar="FILE", help=f"test rows (default: {tested})")
-    add("--keep", **COLUMNS, help="use these, though they look like identifiers")
+    add("--returning-units", action="store_true", help="--test may share --groups with the file")
+    add("--keep", **COLUMNS, help="use these, though they look like identifiers or leaks")
     add_reading(add)
 
     add = sections.fits

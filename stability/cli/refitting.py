@@ -1,5 +1,6 @@
 """What the commands that refit a model share: from their options to a result."""
 
+import shlex
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from stability import example
+from stability.asking.model_cautions import require_own_test_rows
 from stability.asking.refitting import has_anchor
 from stability.cli import limits, model_choice, outputs
 from stability.cli.options import WrongArguments
@@ -36,6 +38,7 @@ class Refitting:
     ) -> None:
         paths = _checked_paths(options, other_outputs or {})
         self.choice = model_choice.choose(options.model)
+        require_own_test_rows(self.choice.model, given=bool(options.test), option="--test")
         self.data = data = table.load(
             paths,
             target=options.target or "class",
@@ -43,6 +46,7 @@ class Refitting:
             tidy=not has_anchor(self.choice.model),  # an anchor is already fitted
             **{name: getattr(options, name) for name in READING},
         )
+        _require_no_leaks(data, options)
         self.model, self.described = model_choice.for_table(
             self.choice.model, data.X, options.model
         )
@@ -93,7 +97,7 @@ class Refitting:
         return replace(
             result,
             settings=result.settings | {"estimator": self.described} | self.origin._asdict(),
-            warnings=(*self.data.warnings, *result.warnings, *rare),
+            warnings=(*result.warnings, *rare),
         )
 
 
@@ -103,6 +107,10 @@ def _checked_paths(options: Namespace, other_outputs: dict[str, Path | None]) ->
         raise WrongArguments("name one file, straight after the command, or pass --example")
     if not options.example and not options.target:
         raise WrongArguments("--target is needed, to name the column to predict")
+    if options.groups and options.independent_rows:
+        raise WrongArguments("--groups says that rows belong together, and --independent-rows not")
+    if options.returning_units and not (options.groups and options.test):
+        raise WrongArguments("--returning-units needs --groups and --test")
     if options.jobs == 0:
         raise WrongArguments("--jobs cannot be 0")
     paths = [options.file or example.ADULT]
@@ -112,6 +120,32 @@ def _checked_paths(options: Namespace, other_outputs: dict[str, Path | None]) ->
     if options.test and outputs.are_one_file(paths[0], options.test):
         raise limits.Refusal("--test names the training file. Leave it out to hold rows back.")
     return paths
+
+
+def _require_no_leaks(data: table.Table, options: Namespace) -> None:
+    """Stop and ask, if the file suggests that a model could get its test rows' answers unfairly."""
+    if data.seeming_unit is not None and not options.independent_rows:
+        raise limits.Refusal(
+            f"Values of {data.seeming_unit!r} repeat, as if one person or case had several rows. "
+            "Split between training and test, such rows make a model look steadier and better "
+            f"than it is. Pass --groups {shlex.quote(data.seeming_unit)} to keep them together, "
+            "or --independent-rows if they are unrelated."
+        )
+    if data.leaks:
+        raise limits.Refusal(
+            f"Each of these columns all but gives {data.y.name!r}: "
+            f"{limits.listed(data.leaks, limit=10)}. Name it in --drop if it is not known when a "
+            "decision is made, or in --keep if it is."
+        )
+    if data.groups is None or options.returning_units:
+        return
+    shared = set(data.groups[data.is_test]).intersection(data.groups[~data.is_test])
+    if shared:
+        raise limits.Refusal(
+            f"{len(shared):,} value(s) of {data.groups.name!r} are in both files, which makes a "
+            "model look steadier and better than it is on new ones. Split the files by that "
+            "column, or pass --returning-units if those are what you mean to test on."
+        )
 
 
 def _data_arguments(data: table.Table) -> dict[str, Any]:
@@ -126,6 +160,8 @@ def _data_arguments(data: table.Table) -> dict[str, Any]:
         if data.is_test.any():
             arguments[name] = values[~data.is_test]
             arguments[f"{name}_test"] = values[data.is_test]
+    if "groups_test" in arguments:  # numbers, unlike the names in groups: some units may return
+        arguments["groups_test"] = arguments["groups_test"].factorize()[0]
     if "y_test" in arguments and arguments["y_test"].isna().all():
         arguments["y_test"] = None
     return arguments

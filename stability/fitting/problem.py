@@ -180,7 +180,7 @@ def prepare(
             X_test = pick_columns(X_test, columns, "A model that is fitted to X")
         test_rows = own_test_rows(y, X_test, y_test, groups_test, sensitive_features)
         test = np.arange(len(test_rows.index))
-        warnings = cautions.about_units(groups, groups_test)
+        cautions.require_separate_units(groups, groups_test)
     elif y_test is not None or groups_test is not None:
         raise ValueError("y_test and groups_test describe X_test, which was not given.")
     else:
@@ -198,9 +198,8 @@ def prepare(
             units=units[test],
             index=index[test],
         )
-        warnings = model_cautions.about_anchors(estimators)
 
-    warnings += model_cautions.about_trained_parts(estimators)
+    warnings = model_cautions.about_trained_parts(estimators)
     warnings += test_rows.about_untrained_classes(y[train])
     return Problem(
         X=row_indexable(X),
@@ -235,4 +234,5 @@ def own_test_rows(
         if set(y_test).isdisjoint(y):
             raise ValueError(f"y_test has none of the labels in y, {np.unique(y).tolist()}.")
         y_test = encode(y_test, classes)
+        cautions.require_same_spelling(y_test, encode(y, classes), classes, "the training set")
     return EvaluationRows(classes, y_test, attribute_table(sensitive_features), units, index)

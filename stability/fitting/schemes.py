@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from stability.asking.refitting import self_validating_parts
 from stability.fitting.splits import Fit, Sampler
 
 #: Under ``refresh``, the smallest reserve, as a share of the rows that are trained on.
@@ -33,10 +34,42 @@ class Scheme(NamedTuple):
     pairing: Pairing = "all"
     #: The keyword of `audit` that only this scheme reads.
     option: str | None = None
-    #: Whether a sample can hold copies of a row, which misleads some models.
-    repeats_rows: bool = False
     #: A warning for when every member gives the same predictions.
     if_identical: str | None = None
+
+
+class ChosenScheme(NamedTuple):
+    """The scheme that a model gets."""
+
+    name: str
+    #: What a result records of the choice.
+    settings: dict[str, str]
+    warnings: list[str]
+
+
+def choose_scheme(
+    resampling: object, estimator: Any, n_rows: int, bootstrap_fraction: float = 1.0
+) -> ChosenScheme:
+    """Return the scheme named, or for ``"auto"`` the bootstrap, unless it would mislead."""
+    names = ["auto", *SCHEMES]
+    if not isinstance(resampling, str) or resampling not in names:
+        raise ValueError(f"resampling must be one of {names}; got {resampling!r}.")
+    if resampling not in ("auto", "bootstrap"):
+        return ChosenScheme(resampling, settings={}, warnings=[])
+    parts = dict.fromkeys(self_validating_parts(estimator, round(bootstrap_fraction * n_rows)))
+    if not parts:
+        return ChosenScheme("bootstrap", settings={}, warnings=[])
+
+    leak = (
+        f"{' and '.join(parts)} holds out some of its own training rows. A bootstrap sample "
+        "repeats rows, so copies leak into that validation and favour overfitting."
+    )
+    if resampling == "bootstrap":
+        advice = 'Leave resampling out, to get random halves, or use resampling="halves".'
+        return ChosenScheme("bootstrap", settings={}, warnings=[f"{leak} {advice}"])
+    if bootstrap_fraction != 1:
+        raise ValueError(f'{leak} Leave out bootstrap_fraction, or name resampling="bootstrap".')
+    return ChosenScheme("random_halves", settings={"why_not_bootstrap": leak}, warnings=[])
 
 
 def _bootstrap(sampler: Sampler, n_resamples: int, bootstrap_fraction: float) -> Plan:
@@ -102,7 +135,6 @@ SCHEMES = {
         "replacement. This imitates a new training set, and can err either way: it misses nearly "
         "half the churn of a model that memorises.",
         option="bootstrap_fraction",
-        repeats_rows=True,
     ),
     "random_halves": Scheme(
         _random_halves,

@@ -12,6 +12,7 @@ from stability.asking import anchors
 from stability.asking.rules import Likeliest
 from stability.checks.frames import foreign_frame
 from stability.checks.labels import positions, positive_class
+from stability.checks.scores import is_reversed
 from stability.models.panel import Model
 
 N_SYNTHETIC, SWAPPED_SHARE = 4000, 0.2
@@ -68,18 +69,21 @@ def opinions(anchor: Any, rows: Any, y: np.ndarray, classes: np.ndarray) -> Any:
     return (voted[:, None] == np.arange(len(classes))).astype(float)
 
 
-def warn_if_unfit(
+def check_anchor(
     anchor: np.ndarray, own_logits: np.ndarray, y: np.ndarray, classes: np.ndarray
 ) -> None:
-    """Say if following the anchor would do harm. Its opinions begin with the training rows'."""
+    """Refuse a misread anchor, and warn of a weak one. Its first opinions are the rows of y."""
     theirs = np.mean(anchor[: len(y)].argmax(axis=1) == y)
     ours = np.mean(own_logits.argmax(axis=1) == y)
     if theirs <= np.bincount(y).max() / len(y) and theirs < ours - FAR_WORSE:
-        warnings.warn(
+        finding = (
             f"The anchor gets {theirs:.0%} of the training rows right, no more than a constant "
-            "would. Does it expect other columns, scaling or labels?",
-            stacklevel=3,
+            "would. Does it expect other columns, scaling or labels?"
         )
+        # A weak model or a low threshold can explain poor accuracy, but not a reversed ranking.
+        if any(is_reversed(anchor[: len(y), k], y == k) for k in range(len(classes))):
+            raise ValueError(f"{finding} It is clearly worse than chance, so it has been misread.")
+        warnings.warn(finding, stacklevel=3)
     elif (unknown := ~anchor.any(axis=0)).any():
         warnings.warn(
             f"The anchor never predicts {classes[unknown].tolist()}, so anchoring makes such "

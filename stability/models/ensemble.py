@@ -20,14 +20,14 @@ from stability.checks.frames import take_rows
 from stability.checks.labels import encode, positive_class
 from stability.fitting import tasks
 from stability.fitting.problem import EvaluationRows, own_test_rows
-from stability.fitting.schemes import SCHEMES
+from stability.fitting.schemes import SCHEMES, choose_scheme
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import row_table
 from stability.inference.decisions import about_top, scores_of
 from stability.models.wrapping import Wrapper
-from stability.questions.audit import about_members, about_samples, scheme_named
+from stability.questions.audit import about_members
 from stability.results.audit_result import Audit, AuditRun
 
 #: The values that `audit` gives by default to the schemes' options.
@@ -82,7 +82,7 @@ class ApproximatingEnsemble(Wrapper):
         estimator: Any,
         *,
         n_resamples: int = 50,
-        resampling: str = "bootstrap",
+        resampling: str = "auto",
         threshold: float | None = None,
         positive: Any = None,
         n_jobs: int | None = None,
@@ -111,9 +111,10 @@ class ApproximatingEnsemble(Wrapper):
         self
             The fitted ensemble.
         """
-        scheme = scheme_named(self.resampling)
         n_resamples = check_count("n_resamples", self.n_resamples, 2)
         problem = self._problem(X, y, groups)
+        chosen = choose_scheme(self.resampling, self.estimator, n_rows=len(problem.y))
+        scheme = SCHEMES[chosen.name]
         classes = problem.test_rows.classes
         rule = rule_for(self.estimator, classes, self.positive, self.threshold, None)
         option = {name: value for name, value in OPTIONS.items() if name == scheme.option}
@@ -129,21 +130,22 @@ class ApproximatingEnsemble(Wrapper):
         self._seen = members.classes
         self._y = encode(problem.y, classes)
         self._facts: dict[str, Any] = {
-            "resampling": self.resampling,
+            "resampling": chosen.name,
             "n_resamples": n_resamples,
             "n_train": len(problem.y),
             "n_reference_rows": len(members.fits[0].train),
             "grouped": groups is not None,
             **option,
         }
-        self._recorded = {"estimator": describe(self.estimator)} | problem.settings
+        self._recorded = (
+            {"estimator": describe(self.estimator)} | problem.settings | chosen.settings
+        )
         self._rule = vars(rule) | {"by_vote": False}
 
         step = len(problem.y) // MAX_PROBED_ROWS + 1
         probed = take_rows(problem.X, np.arange(0, len(problem.y), step))
         self._rule["by_vote"] = self._predictions(probed).following_own_rule().by_vote
-        found = problem.warnings + about_samples(self.estimator, problem, scheme, 1)
-        self._warnings = cautions.announce(found + members.warnings)
+        self._warnings = cautions.announce(problem.warnings + chosen.warnings + members.warnings)
         return self
 
     def distribution(self, X: Any) -> np.ndarray:
@@ -176,25 +178,26 @@ class ApproximatingEnsemble(Wrapper):
         X_test, y_test, sensitive_features, top
             As in `audit`. The rows should be ones that `fit` did not see.
         groups : array-like, optional
-            The unit behind each of these rows.
+            The unit behind each of these rows. It is needed if `fit` was given ``groups``.
 
         Returns
         -------
         Audit
         """
         X_test = self._own_columns(X_test)
-        test_rows = own_test_rows(self.classes_, X_test, y_test, groups, sensitive_features)
+        if self._facts["grouped"] and groups is None:
+            raise ValueError("fit was given groups, so the intervals need these rows' groups too.")
+        y = self.classes_[self._y]
+        test_rows = own_test_rows(y, X_test, y_test, groups, sensitive_features)
         reference, members = self._outputs(X_test, test_rows.classes, keep_scores=top is not None)
         predictions = self._gathered(test_rows, reference, members, top).following_own_rule()
 
         shares = test_rows.y
         if shares is None:
-            shares = encode(self.classes_, test_rows.classes)[self._y]
+            shares = encode(y, test_rows.classes)
         found = about_members(predictions, SCHEMES[self._facts["resampling"]], shares)
         found += about_top(predictions.rule, scores_of(members))
         found += test_rows.about_untrained_classes(self.classes_)
-        if self._facts["grouped"] and groups is None:
-            found.append("The intervals treat these rows as independent. If not, pass groups.")
         run = AuditRun(n_test=len(test_rows.index), **self._facts)
         warnings = self._warnings + cautions.announce(found)
         return Audit._of(predictions, test_rows, run, warnings, **self._recorded)

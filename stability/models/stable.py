@@ -114,7 +114,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         if self.anchor is not None and self.anchor_weight > 0:
             rows = distilling.transfer_rows(X if hasattr(X, "columns") else numbers, rng)
             opinions = distilling.opinions(self.anchor, rows, codes, classes)
-            distilling.warn_if_unfit(opinions, model.logits(numbers), codes, classes)
+            distilling.check_anchor(opinions, model.logits(numbers), codes, classes)
             model = distilling.distil(model, encoding.transform(rows), opinions, self.anchor_weight)
         self.classes_ = classes
         self._encoding = encoding

@@ -8,8 +8,8 @@ from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_share
-from stability.fitting.problem import Problem, Refits, prepare
-from stability.fitting.schemes import SCHEMES, Plan, Scheme
+from stability.fitting.problem import Refits, prepare
+from stability.fitting.schemes import SCHEMES, Plan, Scheme, choose_scheme
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions
 from stability.inference.decisions import about_top, scores_of
@@ -21,7 +21,7 @@ def audit(
     X: Any,
     y: Any,
     *,
-    resampling: str = "bootstrap",
+    resampling: str = "auto",
     n_resamples: int = 50,
     test_size: float = 0.3,
     X_test: Any = None,
@@ -53,25 +53,30 @@ def audit(
         Reaches the estimator as it is, so put any preparation in a Pipeline.
     y : array-like of shape (n_rows,)
         Class labels: text, whole numbers or booleans.
-    resampling : {"bootstrap", "halves", "seeds", "order", "refresh"}
-        What changes between fits. ``"bootstrap"`` draws rows with replacement. ``"halves"`` cuts
-        the rows in two, and compares each half with its complement. ``"seeds"`` changes only the
-        seed, and ``"order"`` only the order of the rows. ``"refresh"`` holds a reserve out, swaps
-        some rows for reserve rows, and compares each member with the unswapped fit.
+    resampling : {"auto", "bootstrap", "random_halves", "halves", "seeds", "order", "refresh"}
+        What changes between fits. ``"bootstrap"`` draws rows with replacement, and
+        ``"random_halves"`` draws half of them without. ``"auto"`` is the bootstrap, unless the
+        model holds out rows of its own, as a search or early stopping does. Copies of a row would
+        mislead that model, so it gets random halves. ``"halves"`` cuts the rows in two, and
+        compares each half with its complement. ``"seeds"`` changes only the seed, and ``"order"``
+        only the order of the rows. ``"refresh"`` holds a reserve out, swaps some rows for reserve
+        rows, and compares each member with the unswapped fit.
     n_resamples : int
         How many members to fit. Under ``"halves"``, how many pairs.
     test_size : float
         The share of rows, or of ``groups``, held out at random. Unused if ``X_test`` is given.
     X_test, y_test : optional
         Your own test rows. All of ``X`` is then for training. Without ``y_test``, the metrics
-        that need true labels are left out.
+        that need true labels are left out. A model with an anchor, or another part that is
+        already trained, needs ``X_test``: rows that this part has not seen.
     sensitive_features : Series, DataFrame, dict of columns or array, optional
         The attributes to compare. They describe the rows of ``X_test`` if it is given, and
         otherwise those of ``X``. Missing values form a group of their own.
     groups, groups_test : array-like, optional
         The unit, such as a person, behind each row of ``X`` and of ``X_test``. A unit's rows are
         split, resampled and counted in the intervals together. ``groups`` also reaches a splitter
-        that asks for it, such as a search's ``GroupKFold``.
+        that asks for it, such as a search's ``GroupKFold``. With ``X_test``, ``groups`` needs
+        ``groups_test``, and no unit may be in both.
     positive : label, optional
         The class that ``tpr``, ``selection_rate`` and the like refer to. By default it is the
         second of two in sorted order; with more classes, those rates are averaged over classes.
@@ -119,13 +124,12 @@ def audit(
     >>> result.gaps.query("metric == 'disagreement'")["group"].tolist()
     ['large', 'small']
     """
-    scheme = scheme_named(resampling)
     n_resamples = check_count("n_resamples", n_resamples, 2)
     shares = {
         "bootstrap_fraction": check_share("bootstrap_fraction", bootstrap_fraction),
         "refresh_share": check_share("refresh_share", refresh_share),
     }
-    option: dict[str, Any] = {name: shares[name] for name in shares if name == scheme.option}
+    model_cautions.require_own_test_rows(estimator, given=X_test is not None)
     problem = prepare(
         [estimator],
         X,
@@ -139,8 +143,12 @@ def audit(
         sensitive_features=sensitive_features,
     )
     rule = rule_for(estimator, problem.test_rows.classes, positive, threshold, top)
-    early = problem.warnings + about_samples(estimator, problem, scheme, bootstrap_fraction)
-    warnings = cautions.announce(early)  # before the fits, so that the user can change course
+    n_train = len(problem.sampler.train)
+    chosen = choose_scheme(resampling, estimator, n_train, shares["bootstrap_fraction"])
+    scheme = SCHEMES[chosen.name]
+    option: dict[str, Any] = {name: shares[name] for name in shares if name == scheme.option}
+    # Before the fits, so that the user can change course.
+    warnings = cautions.announce(problem.warnings + chosen.warnings)
 
     def plan_and_fit() -> tuple[Plan, dict[str, Arrays]]:
         plan = scheme.plan(problem.sampler, n_resamples, **option)
@@ -162,29 +170,16 @@ def audit(
     warnings += cautions.announce(late)
 
     run = AuditRun(
-        resampling=resampling,
+        resampling=chosen.name,
         n_resamples=n_resamples,
         n_test=len(problem.test_rows.index),
         grouped=groups is not None,
-        n_train=len(problem.sampler.train),
+        n_train=n_train,
         n_reference_rows=len(plan.reference.train),
         **option,
     )
-    recorded = {"estimator": describe(estimator)} | problem.settings
+    recorded = {"estimator": describe(estimator)} | problem.settings | chosen.settings
     return Audit._of(predictions, problem.test_rows, run, warnings, **recorded)
-
-
-def scheme_named(resampling: Any) -> Scheme:
-    """Look up a scheme."""
-    if not isinstance(resampling, str) or resampling not in SCHEMES:
-        raise ValueError(f"resampling must be one of {list(SCHEMES)}; got {resampling!r}.")
-    return SCHEMES[resampling]
-
-
-def about_samples(estimator: Any, problem: Problem, scheme: Scheme, fraction: float) -> list[str]:
-    """Say what is wrong with a scheme's samples for this model."""
-    n_rows = round(fraction * len(problem.sampler.train))
-    return model_cautions.about_repeated_rows(estimator, n_rows) if scheme.repeats_rows else []
 
 
 def about_members(predictions: Predictions, scheme: Scheme, y: Any) -> list[str]:

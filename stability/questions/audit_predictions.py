@@ -111,6 +111,7 @@ def audit_predictions(
     seen = [(name, class_labels(v, name)) for name, v in columns.items() if v is not None]
     if labels is not None:
         seen.append(("labels", supplied.distinct_labels(labels)))
+    lists_classes = classes is not None
     if classes is None:
         classes = supplied.named_columns(probabilities, seen)
     classes = supplied.resolve_classes(classes, seen, p)
@@ -120,6 +121,9 @@ def audit_predictions(
     predictions = _decided(classes, rule, labels, p, reference_probabilities, encoded)
     messages = _cautions(predictions)
     if labels is not None and y is not None and not set(encoded["labels"]) <= set(encoded["y"]):
+        if not lists_classes:
+            voted = predictions.labels.ravel()
+            cautions.require_same_spelling(encoded["y"], voted, classes, "labels")
         messages += cautions.about_unmatched(encoded["y"], encoded["labels"], classes, "labels")
 
     run = AuditRun(

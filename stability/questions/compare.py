@@ -121,6 +121,8 @@ def compare(
     allowed = winner.allowed_losses(tolerance, auc_tolerance)
     if X_test is not None and y_test is None:
         raise ValueError("X_test needs its labels, because models are compared at equal accuracy.")
+    model_cautions.require_unfitted(dict(estimators))
+    model_cautions.require_own_test_rows(dict(estimators), given=X_test is not None)
     problem = prepare(
         list(estimators.values()),
         X,
@@ -140,7 +142,7 @@ def compare(
     for name, model in estimators.items():
         rule = rule_for(model, classes, positive=positive, threshold=threshold, top=top)
         entrants[name] = Entrant(model, rule, params_of.get(name))
-    warnings = cautions.announce(problem.warnings + model_cautions.about_fitted(dict(estimators)))
+    warnings = cautions.announce(problem.warnings)
 
     # Plan, fits and decisions.
     def run_trials() -> PairedTrials:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stability.asking import model_cautions
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.checks import cautions
@@ -82,6 +83,7 @@ def diagnose(
     # Checks.
     n_resamples = check_count("n_resamples", n_resamples, 2)
     n_seeds = check_count("n_seeds", n_seeds, 2)
+    model_cautions.require_own_test_rows(estimator, given=X_test is not None)
     problem = prepare(
         [estimator],
         X,

@@ -1,4 +1,4 @@
-"""Columns and rows that would mislead an audit: identifiers, leaks of the answer, and totals."""
+"""Columns and rows that would mislead an audit: identifiers, units, leaks and totals."""
 
 import re
 
@@ -15,6 +15,20 @@ NAMED_AS_ID = re.compile(
     r"|^(?:user|cust|customer|client|account|loan|case|patient|person|member|order|row)id$)"
     r"|[a-z](?:Id|ID|No|Number|Key)$"
 )
+#: What has several rows that belong together. A shop or a product is only a category.
+UNITS = (
+    "customer|cust|client|user|account|member|subscriber|patient|person|subject|participant"
+    "|respondent|applicant|borrower|employee|student|household|family|loan|case|e-?mail"
+)
+NAMED_AS_UNIT = re.compile(rf"(?i)(?:{UNITS})(?:[\W_]?name)?")
+NAMED_AS_UNITS_ID = re.compile(
+    rf"(?i)id|(?:.*[\W_])?(?:{UNITS})[\W_]?(?:id|uuid|key|no|nr|num|number|ref)\.?"
+)
+#: With a smaller share of repeated rows than this, units could not move a figure by a point.
+FEW_REPEATS = 0.01
+#: Two rows of one unit differ in class, and in a feature, this much less than two strangers do.
+SHARED_CLASS = 0.5
+SHARED_FEATURE = 0.2
 #: What R and pandas call a column of row numbers that had no name.
 ROW_NUMBERS = ("X", "X.1", "...1", "level_0")
 TOTAL = re.compile(r"(?i)(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt|totale|average|mean)\b:?$")
@@ -42,29 +56,76 @@ def identifies(values: pd.Series, kind: str) -> bool:
     return is_dense and n_distinct == len(present)
 
 
-def about_repeated_names(identifiers: pd.DataFrame) -> list[str]:
-    """Warn of an identifier that seems to join rows into units."""
-    return [
-        f"Values of {name!r} repeat. If its rows belong together, as one person's do, pass "
-        "it to --groups; otherwise the model will look steadier and better than it is."
-        for name, values in identifiers.items()
-        if NAMED_AS_ID.search(name) and not values.dropna().is_unique
-    ]
+def seeming_unit(columns: dict[str, pd.Series], X: pd.DataFrame, y: pd.Series) -> str | None:
+    """Name a column that seems to join rows into units, going by its name or else by the rows."""
+    shuffled = np.random.default_rng(0).permutation(len(y))  # the file may be sorted by class
+    labels = pd.factorize(y)[0]
+    found = []
+    for name, values in columns.items():
+        if values.dtype.kind in "mM" or (values.dtype.kind == "f" and not all_whole(values)):
+            continue
+        n_distinct = values.nunique()
+        n_repeats = values.count() - n_distinct
+        if n_repeats <= FEW_REPEATS * len(values):
+            continue
+        if NAMED_AS_UNITS_ID.fullmatch(name) and n_distinct > 2:
+            return name
+        if n_distinct <= FEW_VALUES:
+            continue
+        if NAMED_AS_UNIT.fullmatch(name):
+            return name
+        pairs = _pairs_of_one_value(values, shuffled)
+        if not _share_class(pairs, labels):
+            continue
+        has_few_rows = n_distinct > values.count() / MAX_ROWS_PER_ID
+        if (NAMED_AS_ID.search(name) and has_few_rows) or _share_features(pairs, X, but=name):
+            found.append(name)
+    # A person's income repeats with the person, but is a feature: prefer what was left out.
+    return min(found, key=lambda name: name in X, default=None)
 
 
-def about_leaks(X: pd.DataFrame, y: pd.Series, units: pd.Series | None) -> list[str]:
-    """Warn of each column that all but gives the answer."""
+def _pairs_of_one_value(values: pd.Series, order: np.ndarray) -> np.ndarray:
+    """Return the positions of rows that share a value, as pairs × 2."""
+    codes = pd.factorize(values)[0][order]
+    previous = pd.Series(order).groupby(codes).shift().to_numpy()
+    is_paired = (codes >= 0) & ~np.isnan(previous)
+    return np.column_stack([order, previous])[is_paired][-LEAK_ROWS:].astype(int)
+
+
+def _share_class(pairs: np.ndarray, labels: np.ndarray) -> bool:
+    shares = np.bincount(labels) / len(labels)
+    by_chance = (1 - (shares**2).sum()) * len(pairs)
+    n_differing = np.count_nonzero(np.diff(labels[pairs]))
+    return by_chance >= 10 and n_differing < SHARED_CLASS * by_chance
+
+
+def _share_features(pairs: np.ndarray, X: pd.DataFrame, but: str) -> bool:
+    """Say whether the rows of a pair are near copies in most of the features that vary."""
+    strangers = np.random.default_rng(0).integers(len(X), size=pairs.shape)
+    are_shared = []
+    for name, column in X.items():
+        usual = _distance(column, strangers)
+        if name != but and usual > 0:
+            are_shared.append(_distance(column, pairs) < SHARED_FEATURE * usual)
+    return len(are_shared) > 1 and 2 * sum(are_shared) > len(are_shared)
+
+
+def _distance(column: pd.Series, pairs: np.ndarray) -> float:
+    """Return the mean gap within pairs, or for other than numbers, how often they differ."""
+    cells = column.iloc[pairs.ravel()]
+    if column.dtype.kind == "f":
+        return pd.Series(np.diff(cells.to_numpy().reshape(-1, 2)).ravel()).abs().mean()
+    return float(np.mean(np.diff(pd.factorize(cells)[0].reshape(-1, 2)) != 0))
+
+
+def leaking_columns(X: pd.DataFrame, y: pd.Series, units: pd.Series | None) -> list[str]:
+    """Name each column that all but gives the answer."""
     rows = np.random.default_rng(0).permutation(len(y))
     if units is not None:  # a unit's rows are alike in everything
         rows = rows[~units.iloc[rows].duplicated().to_numpy()]
     rows = rows[:LEAK_ROWS]
     labels = pd.factorize(y.iloc[rows])[0]
-    return [
-        f"The column {name!r} alone all but gives {y.name!r}. If it is not known when a decision "
-        "is made, it leaks the answer, and these figures mean nothing: leave it out with --drop."
-        for name, column in X.iloc[rows].items()
-        if _leaks(column, labels)
-    ]
+    return [name for name, column in X.iloc[rows].items() if _leaks(column, labels)]
 
 
 def _leaks(column: pd.Series, labels: np.ndarray) -> bool:

@@ -34,7 +34,10 @@ class Table:
     #: Which rows came from the test file.
     is_test: np.ndarray
     notes: list[str]
-    warnings: list[str]
+    #: A column that seems to join rows into units, if the user named none.
+    seeming_unit: str | None
+    #: The features that all but give the answer, less those that the user vouched for.
+    leaks: list[str]
     checksums: list[str]
 
     def recognisable(self, positions: pd.Index) -> pd.DataFrame:
@@ -103,11 +106,17 @@ def load(
     else:
         X = _untidied_features(features, grids, options)[is_kept]
 
-    warnings = suspects.about_leaks(train[features], y[~is_test], units=train.get(roles.groups))
+    unvouched = [name for name in features if name not in roles.keep]
+    leaks = suspects.leaking_columns(train[unvouched], y[~is_test], units=train.get(roles.groups))
+    seeming_unit = None
     if roles.groups:
         identifying.append(roles.groups)
     else:
-        warnings += suspects.about_repeated_names(train[identifying])
+        # To hide a unit's name from the model does not make its rows independent.
+        is_training = is_kept[reader.source == 0]
+        columns = {name: train[name] for name in candidates}
+        columns |= {name: _unread(grids[0], name, reader)[is_training] for name in roles.drop}
+        seeming_unit = suspects.seeming_unit(columns, train[features], y[~is_test])
     attributes = {name: bands(frame[name], reader.notes) for name in roles.by}
     identifiers = {name: reader.written(name)[is_kept] for name in identifying}
     return Table(
@@ -118,7 +127,8 @@ def load(
         identifiers=pd.DataFrame(identifiers, frame.index),
         is_test=is_test,
         notes=reader.notes,
-        warnings=warnings,
+        seeming_unit=seeming_unit,
+        leaks=leaks,
         checksums=[grid.checksum for grid in grids],
     )
 
@@ -140,6 +150,15 @@ def _read_columns(reader: ColumnReader, roles: Roles) -> pd.DataFrame:
         if name not in unused:
             reader.add(name, as_text=name == roles.groups, is_needed=name in needed)
     return reader.frame()
+
+
+def _unread(grid: Grid, name: str, reader: ColumnReader) -> pd.Series:
+    """Return a column's cells as they are stored, but for the missing ones."""
+    cells = grid.columns[name]
+    spellings = reader.missing | {""}
+    repeated = cells[cells.duplicated()].unique()  # a lone cell joins no rows
+    missing = [cell for cell in repeated if folded(str(cell)) in spellings]
+    return cells.mask(cells.isin(missing))
 
 
 def _choose_rows(frame: pd.DataFrame, reader: ColumnReader, roles: Roles) -> np.ndarray:
