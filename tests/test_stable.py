@@ -208,7 +208,7 @@ def test_distilling_a_model_into_itself_changes_nothing(update):
     [
         lambda X, y: LinearSVC().fit(X[:40], y[:40]),
         lambda X, y: FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(X, y),
-        lambda X, y: lambda rows: (rows[:, 0] > 0).astype(int),
+        lambda X, y: lambda rows: (rows[:, 0] < 0).astype(int),
     ],
     ids=["no probabilities", "tuned threshold", "a rule"],
 )
