@@ -137,8 +137,8 @@ def test_frames_text_labels_and_weights():
     assert np.mean(weighted.predict(frame) == "yes") > 2 * np.mean(plain.predict(frame) == "yes")
     with pytest.raises(ValueError, match="indexes of X and previous"):
         plain.predict(frame, previous=words.sort_index())
-    with pytest.raises(ValueError, match="previous labels, such as 'YES', have nothing in common"):
-        plain.predict(frame, previous=["YES"] * 3000)
+    with pytest.raises(ValueError, match="previous holds 'YES', which is not one of the classes"):
+        plain.predict(frame, previous=["YES", "no"] * 1500)
 
 
 def test_the_anchor_survives_a_search_and_a_later_refit_of_its_own():

@@ -29,6 +29,7 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -343,3 +344,9 @@ def test_an_arrow_table_is_as_a_pandas_frame():
         audit(GaussianNB(), rows, y, n_resamples=2) for rows in (pa.Table.from_pandas(frame), frame)
     )
     pd.testing.assert_frame_equal(arrow.overall, plain.overall)
+
+
+def test_scores_for_pairs_of_three_classes_are_not_taken_for_a_ranking():
+    three = np.digitize(X[:, 0], [-1, 1])
+    model = make_pipeline(SVC(decision_function_shape="ovo")).fit(X, three)
+    assert "roc_auc_change" not in audit_update(model, model, X, three).overall.index

@@ -9,7 +9,7 @@ import numpy as np
 from stability.asking import answers, libraries
 from stability.asking.answers import Answer
 from stability.asking.columns import table_for
-from stability.asking.own_rules import scoring_method
+from stability.asking.own_rules import scores_pairs, scoring_method
 from stability.asking.parts import comes_from
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.frames import take_rows
@@ -39,7 +39,11 @@ class AskedModel:
     """
 
     def __init__(self, model: Any, name: str, *, trained_on: np.ndarray | None = None) -> None:
-        """Take a model. ``trained_on`` holds the labels, if the fit was ours."""
+        """Take a model, and what errors should call it.
+
+        For a model that we fitted, pass its labels as ``trained_on``. Its calls are then timed,
+        and its errors are not reworded, since scikit-learn expects a wrapper to pass them on.
+        """
         if isinstance(model, type):
             raise TypeError(f"{name} must be a fitted model, and not the class {model.__name__}.")
         if comes_from(model, "torch"):
@@ -95,20 +99,27 @@ class AskedModel:
         return None if own is None else answers.in_columns_of(classes, own, self.classes)
 
     def answer(self, X: Any, y: np.ndarray | None, *, has_rule: bool, ranks: bool) -> Answer:
-        """Return all that it says, before the classes are known. See `read_predictions`."""
+        """Return all that it says, before the classes are known.
+
+        The other arguments help `answers.read_predictions` to tell if a function gives scores.
+        """
         if self.classes is not None:
             labels = class_labels(self.labels(X), f"{self.name}'s predictions")
             return Answer(self.name, labels, self._own_scores(X, None), self.classes)
         output = self.output(X)
+        # A function may return a Series whose rows are in another order.
         shared_index(count_rows(X, "X"), "X", X=X, **{self.name: output})
         found = answers.read_predictions(output, self.name, y, has_rule=has_rule, ranks=ranks)
         return self._with_class_one(found)
 
     def _with_class_one(self, answer: Answer) -> Answer:
+        # A Booster was trained on 0 and 1, so its score is that of 1, whichever class is positive.
         return answer._replace(scores_class_one=libraries.is_native_booster(self.model))
 
     def _own_scores(self, X: Any, rows: np.ndarray | None) -> np.ndarray | None:
         if self.scoring_method is None or self.classes is None:
+            return None
+        if not self.has_probabilities and len(self.classes) > 2 and scores_pairs(self.model):
             return None
         method = getattr(self.model, self.scoring_method)
         scores = np.asarray(self._call(method, X, rows), dtype=float)
@@ -116,8 +127,12 @@ class AskedModel:
             self._require_probabilities(scores)
         elif scores.ndim == 1:
             scores = np.column_stack([-scores, scores])
-        # A model that scores pairs of classes gives no ranking.
-        return scores if scores.shape[1] == len(self.classes) else None
+        if scores.shape[1] != len(self.classes):
+            raise ValueError(
+                f"{self.name} knows {len(self.classes)} classes, but its {self.scoring_method} "
+                f"gave {scores.shape[1]} column(s)."
+            )
+        return scores
 
     def _require_probabilities(self, scores: np.ndarray) -> None:
         lowest = scores.min()
@@ -134,7 +149,7 @@ class AskedModel:
         if rows is None:
             rows = np.arange(count_rows(X, "X"))
         copy = take_rows(table_for(self.model, X, self.name), rows)
-        if self._is_ours:  # scikit-learn expects an estimator's errors to be its model's
+        if self._is_ours:
             started = time.perf_counter()
             output = method(copy)
             self.seconds = time.perf_counter() - started

@@ -17,6 +17,11 @@ def scoring_method(model: Any) -> str | None:
     return next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
 
 
+def scores_pairs(model: Any) -> bool:
+    """Say whether a decision function sets each class against each other, and so ranks none."""
+    return getattr(decider(model), "decision_function_shape", None) == "ovo"
+
+
 def fixed_threshold(estimator: Any) -> OwnThreshold | None:
     """Return the threshold that every refit of a model is to have."""
     last = last_step(estimator)  # not through a search, whose grid may change it

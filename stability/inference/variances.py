@@ -14,6 +14,10 @@ from resamples is
 
     S = max(0, varᵣ(g · Σᵢ aᵢᵣ) − Σⱼ gⱼ² Σᵢ varᵣ(aᵢᵣⱼ)) / R.
 
+A change between two models often rests on a few rows, and so U can be far too small. It also gets
+the variance of two imagined rows that move it, in opposite ways, by as much as a row can. The
+coverage notebook checks the result.
+
 The variance is U + S, or U alone if nothing was resampled. Two sets, A and B, have the covariance
 
     Σᵤ cᵤᴬ cᵤᴮ + covᵣ(gᴬ · Σ_A aᵢᵣ, gᴮ · Σ_B aᵢᵣ) / R,
@@ -49,23 +53,25 @@ class Measured(NamedTuple):
 
 
 def measure(row_sums: RowSums, sums: Sums, further_variance: np.ndarray | float = 0) -> Measured:
-    """Find every metric on the sets that ``sums`` covers. ``further_variance`` is added to S."""
+    """Find every metric on the sets that ``sums`` covers. S gets ``further_variance``."""
     value, gradient = row_sums.evaluate(sums)
     metrics = [output.metric for output in row_sums.outputs]
     steepest = abs(gradient).max(axis=1)
 
+    # The first term is 1 on every row. So its total counts the rows, and its products with itself
+    # add up the squares of the units' sizes.
     n_rows = sums.totals[:, :1]
     n_units = effective_count(n_rows, squared_sizes=sums.products[:, 0, :1])
     from_units = _dots(gradient, sums.products @ gradient) * n_units / unit_freedom(n_units)
     from_units[from_units < NUMERICAL_ZERO] = 0
-    # A change between two models often rests on a few rows. So it also gets the variance of two
-    # more rows, which move it in opposite ways.
+    # The two imagined rows. A term is at most 1, so each moves it by its steepest slope.
     from_units += 2 * steepest**2 * [metric.is_change for metric in metrics]
 
     n_resamples = sums.influence.shape[-1]
     influence = sums.influence.mT @ gradient
     from_resamples = np.zeros(value.shape)
     if n_resamples:
+        # Both this and `Sums.noise` are so scaled that they already hold the division by R.
         influence = scaled_deviations(influence)
         row_noise = _dots(sums.noise[..., None], gradient**2)
         from_resamples = np.maximum(_dots(influence, influence) - row_noise, 0) + further_variance
@@ -74,8 +80,8 @@ def measure(row_sums: RowSums, sums: Sums, further_variance: np.ndarray | float 
     most_bits = np.log2(max(len(row_sums.classes), 2))
     lowest = np.array([metric.lowest for metric in metrics])
     highest = np.array([most_bits if metric.in_bits else 1 for metric in metrics])
-    # A ratio's steepest slope is one over its denominator, such as the positives under tpr.
-    # Only the units in that denominator support it.
+    # Only the units in a ratio's denominator support it, and its steepest slope, on a scale from 0
+    # to 1, is one over that. With 40 positives in 1,000 rows, tpr's is 1/40, so its support is 40.
     support = n_units / np.maximum(n_rows * (steepest / (highest - lowest)), 1)
     support[_short_of_a_class(row_sums, sums.totals)] = 0
     several = n_units > 1  # one unit says nothing of the others
@@ -92,6 +98,7 @@ def measure(row_sums: RowSums, sums: Sums, further_variance: np.ndarray | float 
 
 def covariance(inside: Measured, outside: Measured, across: np.ndarray) -> np.ndarray:
     """Return each metric's covariance between a set and its rest, given `Sums.across`."""
+    # It only sets a correlation, so it goes without the variances' small-sample correction.
     from_units = _dots(inside.gradient, across @ outside.gradient)
     limit = np.sqrt(inside.from_resamples * outside.from_resamples)
     return from_units + np.clip(_dots(inside.influence, outside.influence), -limit, limit)
@@ -105,9 +112,11 @@ def _short_of_a_class(row_sums: RowSums, totals: np.ndarray) -> np.ndarray:
     lacking = (totals == 0) & (row_sums.everything.totals > 0)
     short = np.zeros((len(totals), len(row_sums.outputs)), dtype=bool)
     for k, output in enumerate(row_sums.outputs):
-        if output.metric.over_classes:
-            of_classes = lacking[:, row_sums.columns[output.metric.over_classes]]
-            short[:, k] = of_classes.any(axis=1) & (of_classes.shape[1] > 1)
+        class_sizes = output.metric.over_classes
+        if class_sizes is not None:
+            of_classes = lacking[:, row_sums.columns[class_sizes]]
+            is_mean = of_classes.shape[1] > 1  # with a positive class, only that one is used
+            short[:, k] = of_classes.any(axis=1) & is_mean
     return short
 
 

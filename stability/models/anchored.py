@@ -1,4 +1,9 @@
-"""Rung 5 for any model: retrain it, and change a decision only where the change is worth it."""
+"""Retrain any model, and change a decision only where the change is worth it.
+
+A fitted model never consults its ``anchor`` parameter. It reads ``_history``: the earlier versions,
+newest first, each stripped of its own anchor and history, and then perhaps one plain model.
+``_anchor_at_fit`` shows whether the parameter still is that history, to pickle it only once.
+"""
 
 from typing import Any, ClassVar, Self
 
@@ -49,7 +54,8 @@ class AnchoredClassifier(Wrapper):
         By how much the best class's probability must beat the old decision's. ``"auto"`` is narrow
         where many rows are close calls, and up to 0.5 where few are.
     flip_budget : float, optional
-        Instead, take the narrowest margin that is estimated to flip at most this share of rows.
+        Instead, take the narrowest margin that is estimated to flip at most this share of rows,
+        whatever their weights.
         The estimate tends to be too high, unless the rows to come have drifted.
     threshold : float, optional
         Select the positive class where its probability is at least this, t. The old decision then
@@ -191,7 +197,7 @@ class AnchoredClassifier(Wrapper):
         is_stored = ~pd.isna(stored)
         labels = np.empty(len(rows), self.classes_.dtype)
         if is_stored.any():
-            _require_known(stored[is_stored], self.classes_)
+            _require_known(stored[is_stored], [self, *self._history])
             options = self._options(X, rows[is_stored])
             labels[is_stored] = options.choose(slice(None), stored[is_stored])
         if not is_stored.all():
@@ -312,6 +318,7 @@ class AnchoredClassifier(Wrapper):
         for k, fit in enumerate(fits):
             unseen = np.setdiff1d(rows, fit.train)
             if unseen.size:
+                # Each cut leaves a row out exactly once.
                 scores[unseen] += self._scores_of(k, X, unseen) / N_CUTS
         return scores[rows]
 
@@ -401,7 +408,11 @@ def _opinion_of(history: list[Any], problem: Problem, rule: Rule) -> anchors.Opi
 
 
 def _needs_our_rule(anchor: Any, opinion: anchors.Opinion | None, rule: Rule) -> bool:
-    """Say whether an anchor gives scores, but has no rule to match the successor's."""
+    """Say whether the anchor's decisions are to be our rule applied to its scores.
+
+    They are if it gives only scores, or if we have a threshold and it has none. An anchor that
+    gives only labels, or has a threshold or an anchor of its own, decides for itself.
+    """
     if opinion is None or opinion.probabilities is None:
         return False
     if opinion.labels is None:
@@ -410,9 +421,12 @@ def _needs_our_rule(anchor: Any, opinion: anchors.Opinion | None, rule: Rule) ->
     return not has_rule and not isinstance(rule, Likeliest)
 
 
-def _require_known(labels: np.ndarray, classes: np.ndarray) -> None:
-    if (positions(labels, classes) < 0).all():
+def _require_known(labels: np.ndarray, versions: list[Any]) -> None:
+    """Refuse a stored decision that no version could have made, since it is misspelt."""
+    known = {label for version in versions for label in getattr(version, "classes_", ())}
+    unknown = [label for label in pd.unique(labels) if label not in known]
+    if unknown:
         raise ValueError(
-            f"The previous labels, such as {labels[:1].tolist()[0]!r}, have nothing in common with "
-            f"the classes of y, {classes.tolist()}."
+            f"previous holds {unknown[0]!r}, which is not one of the classes, "
+            f"{versions[0].classes_.tolist()}. Spell it as they do, or make it missing."
         )
