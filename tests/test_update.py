@@ -99,10 +99,13 @@ def test_a_rule_applies_to_each_side_that_has_scores():
 
 def test_without_labels_and_with_units():
     bare = audit_update(P_OLD, P_NEW)
-    assert list(bare.overall.index) == ["flip_rate", "selection_rate_change"]
+    assert list(bare.overall.index) == ["flip_rate", "selection_rate_change", "score_movement"]
     copies = [part.repeat(3) for part in (P_OLD, P_NEW, TRUTH, np.arange(600))]
     grouped = audit_update(*copies[:2], y=copies[2], groups=copies[3]).overall
-    pd.testing.assert_frame_equal(grouped, RESULT.overall, atol=1e-3)
+    # A change's interval allows for two imagined rows, which weigh more among the selected rows.
+    of_some = ["tpr_change", "ppv_change", "brier_change"]
+    pd.testing.assert_frame_equal(grouped.drop(of_some), RESULT.overall.drop(of_some), atol=1e-3)
+    pd.testing.assert_frame_equal(grouped, RESULT.overall, atol=5e-3)
 
 
 def test_the_models_may_know_different_classes():
@@ -133,7 +136,7 @@ def test_flips_are_set_against_a_reseed():
     [
         (["a", "b"], ["c", "d"], {}, "old and new have nothing in common"),
         (["a", "b"], [0, 1], {}, "mix text and numbers"),
-        ([0, 1], [1, 0], {"y": [2, 3]}, "old and y have nothing in common"),
+        ([0, 1], [1, 0], {"y": [2, 3]}, r"numbers such as 1, but the outcomes are \[2, 3\]"),
         (np.full((2, 3), 1 / 3), np.full((2, 4), 1 / 4), {}, "cannot be aligned"),
         (np.full((2, 3), 1 / 3), ["a", "b"], {}, "cannot be aligned"),
         ([0, 1, 1], [0, 1], {}, "new has 2 rows, but old has 3"),
@@ -184,9 +187,8 @@ def test_a_gate_on_groups_names_the_group_and_spares_a_tiny_one():
     result = flipping(21, 1000, sensitive_features={"size": who})
     gate = result.gate(max_flips=0.05, max_group_flips=0.1)
     assert not gate and len(gate.reasons) == 1 and "size = few (99 rows)" in gate.reasons[0]
-    assert result.gate(max_group_flips=0.3) and not result.gate(
-        max_group_flips=0.3, min_group_size=1
-    )
+    assert result.gate(max_group_flips=0.3) and not result.gate(max_group_flips=0.18)
+    assert result.gate(max_group_flips=0.18, min_group_size=100)
     for limits, message in [
         ({}, "at least one"),
         ({"max_flips": 5}, "below 1"),

@@ -15,7 +15,7 @@ from stability.asking import libraries
 from stability.asking.answers import read_predictions
 from stability.asking.model import AskedModel, is_model
 from stability.checks.labels import require_one_spelling
-from stability.checks.scores import is_reversed
+from stability.checks.scores import CLEARLY, lead_over_chance
 
 NAME = "The anchor"
 #: A function is stored as bytecode, which another version would misread.
@@ -61,8 +61,7 @@ def require_right_way_round(opinion: Opinion, y: np.ndarray, classes: np.ndarray
     """Refuse scores that name no class, and were matched with the wrong one. y is positions."""
     if opinion.labels is not None or opinion.probabilities is None:
         return
-    scores = opinion.probabilities[: len(y)]
-    if any(is_reversed(scores[:, k], y == k) for k in range(len(classes))):
+    if lead_over_chance(opinion.probabilities[: len(y)], y) < -CLEARLY:
         raise ValueError(
             "The anchor's scores are clearly worse than chance, so they must be those of other "
             f"classes. Have it return a DataFrame with the columns {classes.tolist()}. For a "

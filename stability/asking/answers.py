@@ -9,7 +9,7 @@ import pandas as pd
 from stability.checks import supplied
 from stability.checks.alignment import one_column
 from stability.checks.frames import as_pandas
-from stability.checks.labels import class_labels, positions, require_classes, require_one_spelling
+from stability.checks.labels import class_labels, positions, require_one_spelling
 
 
 class Answer(NamedTuple):
@@ -68,10 +68,7 @@ def read_predictions(
     """Tell labels from scores. With ``ranks``, one column of scores may be any numbers."""
     if _are_scores(values, name, y, has_rule):
         return read_scores(values, name, y, ranks=ranks)
-    labels = class_labels(as_pandas(values), name)
-    if len(pd.unique(labels)) > 1:
-        require_classes(labels, name)
-    return Answer(name, labels)
+    return Answer(name, class_labels(as_pandas(values), name))
 
 
 def read_scores(values: Any, name: str, y: np.ndarray | None, *, ranks: bool = False) -> Answer:
@@ -80,7 +77,7 @@ def read_scores(values: Any, name: str, y: np.ndarray | None, *, ranks: bool = F
     if not _has_columns(values):
         scores = one_column(values, name).to_numpy(float)
         if not ranks:
-            supplied.as_probabilities(scores[None], name)
+            _require_probabilities(scores, name)
         return Answer(name, scores=scores)
     (scores,) = supplied.as_probabilities(np.asarray(values)[None], name)
     if not isinstance(values, pd.DataFrame) or isinstance(values.columns, pd.RangeIndex):
@@ -88,6 +85,14 @@ def read_scores(values: Any, name: str, y: np.ndarray | None, *, ranks: bool = F
     if y is not None and set(values.columns).isdisjoint(pd.unique(y)):
         return Answer(name, scores=scores, headings=tuple(values.columns))
     return Answer(name, scores=scores, classes=class_labels(values.columns, f"{name}'s columns"))
+
+
+def _require_probabilities(scores: np.ndarray, name: str) -> None:
+    if scores.min() < 0 or scores.max() > 1:
+        raise ValueError(
+            f"{name} must lie in [0, 1]; its scores run from {scores.min():g} to {scores.max():g}. "
+            "Put them on that scale, or in an update rank by them with top (--top)."
+        )
 
 
 def _has_columns(values: Any) -> bool:

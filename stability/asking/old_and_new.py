@@ -8,21 +8,27 @@ from stability.asking import own_rules
 from stability.asking.answers import Answer, read_predictions, shared_classes
 from stability.asking.model import AskedModel, is_model
 from stability.asking.rules import Likeliest, Rule, given_rule
+from stability.checks import misreadings
 from stability.checks.labels import encode
 
 
 class Decisions(NamedTuple):
-    """One model's labels, as positions among the classes, and any scores, as rows × classes."""
+    """What one model says of the rows."""
 
+    #: Positions among the classes.
     labels: np.ndarray
+    #: Rows × classes.
     scores: np.ndarray | None
+    #: The rule that it was given, or else any threshold of its own.
+    rule: Rule
+    #: Whether it gave one column of scores, which were taken to be the positive class's.
+    is_one_score: bool
 
 
 class BothDecided(NamedTuple):
-    """The two models' decisions, and the classes and rule that they share."""
+    """The two models' decisions, among the same classes."""
 
     classes: np.ndarray
-    rule: Rule
     old: Decisions
     new: Decisions
 
@@ -33,63 +39,114 @@ class BothDecided(NamedTuple):
             return None
         return np.array([self.old.scores, self.new.scores])
 
+    @property
+    def rule(self) -> Rule:
+        """The rule to judge both by: the old model's, unless its labels do not show it."""
+        if self.old.scores is None and isinstance(self.old.rule, Likeliest):
+            return self.new.rule
+        return self.old.rule
+
 
 def decide_both(
     sides: dict[str, Any],
     X: Any,
-    y: np.ndarray | None,
+    outcomes: np.ndarray | None,
     *,
     classes: Any,
     positive: Any,
     threshold: Any,
     top: Any,
 ) -> BothDecided:
-    """Ask or read ``sides["old"]`` and ``sides["new"]``, and apply any rule to their scores."""
-    ranks = top is not None
-    has_rule = ranks or threshold is not None
+    """Ask or read ``sides["old"]`` and ``sides["new"]``, and apply any rule to their scores.
+
+    ``outcomes`` are the true labels of whichever rows have one.
+    """
+    thresholds = _each_sides(threshold)
     answers = {}
     for name, side in sides.items():
-        if is_model(side):
-            answers[name] = AskedModel(side, name).answer(X, y, has_rule=has_rule, ranks=ranks)
-        else:
-            answers[name] = read_predictions(side, name, y, has_rule=has_rule, ranks=ranks)
+        has_rule = top is not None or thresholds[name] is not None
+        answers[name] = _answer(name, side, X, outcomes, has_rule=has_rule, ranks=top is not None)
+    has_rule = top is not None or threshold is not None
     if has_rule and all(answer.scores is None for answer in answers.values()):
         raise ValueError("threshold and top apply to scores, but old and new have only labels.")
-    classes = shared_classes(list(answers.values()), y, classes)
-    rule = given_rule(classes, positive, threshold, top)
+    if classes is None:
+        classes = _named_by_positive(answers, outcomes, positive)
+        for answer in answers.values():
+            if answer.labels is not None and answer.classes is None:
+                misreadings.require_labels_of_outcomes(answer.name, answer.labels, outcomes)
+    classes = shared_classes(list(answers.values()), outcomes, classes)
+    if positive is None and not has_rule:
+        positive = _selected_by_own_threshold(sides)
 
     decided = {}
     for name, answer in answers.items():
-        own = rule
-        if has_rule and answer.labels is not None and answer.classes is not None:
-            own = own_rules.rule_for(sides[name], classes, positive, threshold, top)
-        decided[name] = _decide(answer, own, classes)
+        keywords = {"positive": positive, "threshold": thresholds[name], "top": top}
+        decided[name] = _decide(sides[name], answer, classes, keywords)
     if not has_rule:
         _require_one_reading(sides, decided, anchored="new", plain="old")
         _require_one_reading(sides, decided, anchored="old", plain="new")
-    return BothDecided(classes, rule, **decided)
+    return BothDecided(classes, **decided)
 
 
-def _decide(answer: Answer, rule: Rule, classes: np.ndarray) -> Decisions:
+def _each_sides(threshold: Any) -> dict[str, Any]:
+    if not isinstance(threshold, tuple | list):
+        return {"old": threshold, "new": threshold}
+    if len(threshold) != 2:
+        raise ValueError(f"threshold must be one number, or (old, new); got {threshold!r}.")
+    return {"old": threshold[0], "new": threshold[1]}
+
+
+def _answer(name: str, side: Any, X: Any, outcomes: np.ndarray | None, **hints: bool) -> Answer:
+    if is_model(side):
+        return AskedModel(side, name).answer(X, outcomes, **hints)
+    return read_predictions(side, name, outcomes, **hints)
+
+
+def _named_by_positive(answers: dict[str, Answer], outcomes: Any, positive: Any) -> Any:
+    """Return two classes, if only ``positive`` names any."""
+    are_bare = all(each.n_unnamed_classes == 2 for each in answers.values())
+    if outcomes is None and are_bare and isinstance(positive, str):
+        return [f"not {positive}", positive]
+    return None
+
+
+def _selected_by_own_threshold(sides: dict[str, Any]) -> Any:
+    thresholds = map(own_rules.threshold_in_use, sides.values())
+    return next((own.label for own in thresholds if own is not None), None)
+
+
+def _decide(side: Any, answer: Answer, classes: np.ndarray, keywords: dict[str, Any]) -> Decisions:
+    rule = given_rule(classes, **keywords)
     scores = answer.aligned(classes, rule.positive)
-    if scores is not None and (answer.labels is None or not isinstance(rule, Likeliest)):
-        return Decisions(rule.decide(scores.T), scores)
-    return Decisions(encode(np.asarray(answer.labels), classes), scores)
+    uses_scores = answer.labels is None
+    is_classifier = answer.labels is not None and answer.classes is not None
+    if is_classifier and not isinstance(rule, Likeliest):
+        # This refuses a rule that the model cannot take, and leaves an anchored one alone.
+        uses_scores = not isinstance(own_rules.rule_for(side, classes, **keywords), Likeliest)
+    if uses_scores and scores is not None:
+        labels = rule.decide(scores.T)
+    else:
+        labels = encode(np.asarray(answer.labels), classes)
+    own = own_rules.threshold_in_use(side)
+    if own is not None and isinstance(rule, Likeliest):
+        rule = own_rules.as_rule(own, classes, rule.positive)
+    is_one_score = answer.scores is not None and answer.scores.ndim == 1
+    return Decisions(labels, scores, rule, is_one_score)
 
 
 def _require_one_reading(
     sides: dict[str, Any], decided: dict[str, Decisions], *, anchored: str, plain: str
 ) -> None:
     """Refuse scores with no rule beside an anchored threshold, which may or may not be theirs."""
-    own = own_rules.threshold_in_use(sides[anchored])
-    if own is None or own.value == 0.5 or not own_rules.keeps_old_decisions(sides[anchored]):
+    threshold = decided[anchored].rule.threshold
+    if threshold in (None, 0.5) or not own_rules.keeps_old_decisions(sides[anchored]):
         return
     model = sides[plain]
     gives_probabilities = hasattr(model, "predict_proba") or not hasattr(model, "classes_")
-    has_rule = own_rules.keeps_old_decisions(model) or own_rules.threshold_in_use(model)
+    has_rule = own_rules.keeps_old_decisions(model) or decided[plain].rule.threshold
     if decided[plain].scores is not None and gives_probabilities and not has_rule:
         raise ValueError(
-            f"{anchored} decides at a threshold of {own.value:g}, and {plain} has none of its own. "
-            f"If {plain} is used at that threshold too, pass threshold={own.value!r}. If it "
+            f"{anchored} decides at a threshold of {threshold:g}, and {plain} has none of its own. "
+            f"If {plain} is used at that threshold too, pass threshold={threshold!r}. If it "
             f"really picks its likeliest class, pass its labels as {plain}."
         )

@@ -74,14 +74,15 @@ def shared_index(n_rows: int, what: str, **parts: Any) -> pd.Index:
     return indexes[first]
 
 
-def one_column(values: Any, name: str) -> pd.Series:
-    """Return a column that has no missing value."""
+def one_column(values: Any, name: str, *, may_have_holes: bool = False) -> pd.Series:
+    """Return a column, which by default has no missing value."""
     # Without dtype=object, NumPy would turn a list's NaN or numbers into text.
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise ValueError(f"{name} must be one column; got shape {array.shape}.")
     column = pd.Series(array.ravel()).infer_objects()
-    if n_missing := column.isna().sum():
+    n_missing = column.isna().sum()
+    if n_missing and not may_have_holes:
         raise ValueError(f"{name} has missing values, in {n_missing:,} of {len(column):,} rows.")
     return column
 

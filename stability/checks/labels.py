@@ -1,7 +1,7 @@
 """Class labels: what counts as one, and their positions among the classes."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,27 @@ def class_labels(values: Any, name: str) -> np.ndarray:
             "An audit needs class labels."
         )
     return column.to_numpy()
+
+
+class KnownLabels(NamedTuple):
+    """Which rows have a label, and those labels. They are None if no row has one."""
+
+    is_known: np.ndarray
+    labels: np.ndarray | None
+
+
+def known_labels(values: Any, name: str) -> KnownLabels:
+    """Check a column of class labels that may have holes, or be None."""
+    if values is None:
+        return KnownLabels(np.zeros(0, bool), None)
+    column = one_column(values, name, may_have_holes=True)
+    is_known = column.notna().to_numpy()
+    if not is_known.any():
+        return KnownLabels(is_known, None)
+    labels = class_labels(column[is_known], name)
+    if labels.dtype.kind == "f" and not is_known.all():  # a hole makes whole numbers floats
+        labels = labels.astype(int)
+    return KnownLabels(is_known, labels)
 
 
 def classes_of(named_labels: Iterable[tuple[str, np.ndarray | None]]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Whether scores have been matched with the right class."""
+"""Whether scores have been matched with the right classes."""
 
 import numpy as np
 
@@ -6,9 +6,15 @@ import numpy as np
 CLEARLY = 3
 
 
-def is_reversed(scores: np.ndarray, is_positive: np.ndarray) -> bool:
-    """Say whether the positive rows clearly score lower than the others."""
-    if np.ptp(scores) == 0 or is_positive.all() or not is_positive.any():
-        return False
-    correlation = np.corrcoef(scores, is_positive)[0, 1]
-    return bool(correlation * np.sqrt(len(scores) - 1) < -CLEARLY)
+def lead_over_chance(scores: np.ndarray, y: np.ndarray) -> float:
+    """Return how well scores, as rows × classes, go with the true classes, in standard errors.
+
+    It is their correlation times the root of the rows, and 0 if either does not vary.
+    """
+    truth = y[:, None] == np.arange(scores.shape[1])
+    truth = truth - truth.mean(axis=0)
+    scores = scores - scores.mean(axis=0)
+    spread = np.linalg.norm(scores) * np.linalg.norm(truth)
+    if spread < 1e-9:
+        return 0
+    return float(np.vdot(scores, truth) / spread * np.sqrt(len(y) - 1))

@@ -1,8 +1,8 @@
 """``stability update``."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import stability
 from stability.cli import options as shared
@@ -27,12 +27,17 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--drop", **COLUMNS, help="hide these from a model that does not name its columns")
     shared.add_reading(add)
     shared.add_rule(parser)
+    own = "the new model's threshold, if it is not --threshold"
+    add("--new-threshold", type=shared.share, metavar="P", help=own)
 
     add = parser.add_argument_group("gate", f"A failed gate exits with {GATE_FAILED}.").add_argument
     for prefix, where in {"--max": "on all rows", "--max-group": "in any --by group"}.items():
         for name, words in LIMITS.items():
             flag = f"{prefix}-{name.replace('_', '-')}"
             add(flag, type=points, metavar="POINTS", help=f"the most {words} {where}")
+    for flag, where in {"--limit": "on all rows", "--group-limit": "in any --by group"}.items():
+        about = f"how much worse a metric may get {where}, as in roc_auc_change=1; may be repeated"
+        add(flag, type=_limit, action="append", default=[], metavar="NAME=POINTS", help=about)
     add("--strict", action="store_true", help="the whole 95%% interval must be within each limit")
 
     add = parser.add_argument_group("output").add_argument
@@ -40,22 +45,54 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--rows", type=path, metavar="OUT.csv", help="write each row's old and new decision")
 
 
-def _run(options: Namespace) -> "Output":
-    from stability.cli import outputs, update_file
+def _limit(text: str) -> tuple[str, float]:
+    name, equals, allowed = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"must be NAME=POINTS, as in roc_auc_change=1; got {text}")
+    return name, points(allowed)
+
+
+def _limits(options: Namespace) -> dict[str, Any]:
+    """Return the keywords of the gate, having refused any that the other options rule out."""
+    from stability.inference.update.limits import require_limitable
 
     limits = {k: v for k, v in vars(options).items() if k.startswith("max_") and v is not None}
     for name in limits:
-        needs = {"by": "group" in name, "target": "negative" in name or "loss" in name}
-        for option, is_needed in needs.items():
-            if is_needed and not getattr(options, option):
-                raise WrongArguments(f"--{name.replace('_', '-')} needs --{option}")
+        flag = f"--{name.replace('_', '-')}"
+        if "group" in name and not options.by:
+            raise WrongArguments(f"{flag} needs --by")
+        if ("negative" in name or "loss" in name) and not options.target:
+            raise WrongArguments(f"{flag} needs --target")
+    if options.group_limit and not options.by:
+        raise WrongArguments("--group-limit needs --by")
+    for keyword, pairs in {"limits": options.limit, "group_limits": options.group_limit}.items():
+        for metric, allowed in pairs:
+            try:
+                require_limitable(metric)
+            except ValueError as error:
+                raise WrongArguments(str(error)) from None
+            if limits.setdefault(keyword, {}).setdefault(metric, allowed) != allowed:
+                raise WrongArguments(f"{metric} is given two limits")
     if options.strict and not limits:
         raise WrongArguments("--strict needs a limit, such as --max-flips")
+    return limits
+
+
+def _run(options: Namespace) -> "Output":
+    from stability.cli import outputs, update_file
+
+    limits = _limits(options)
+    threshold = options.threshold
+    if options.new_threshold:
+        if not threshold:
+            raise WrongArguments("--new-threshold needs --threshold, for the old model")
+        threshold = (threshold, options.new_threshold)
     outputs.check({"--report": options.report, "--rows": options.rows}, [options.file])
 
     arguments, known, origin = update_file.read(options)
-    rule = {"threshold": options.threshold, "top": options.top}
-    result = outputs.ask_quietly(origin.reading, stability.audit_update, **arguments, **rule)
+    result = outputs.ask_quietly(
+        origin.reading, stability.audit_update, **arguments, threshold=threshold, top=options.top
+    )
     named = {"old": options.old, "new": options.new, "checksums": origin.checksums}
     result = replace(result, settings=result.settings | named)
     files = {options.rows: outputs.as_csv(known, result.by_row)} if options.rows else {}
@@ -64,12 +101,11 @@ def _run(options: Namespace) -> "Output":
     gate = result.gate(**limits, strict=options.strict)
     verdict = {name: getattr(gate, name) for name in ("passed", "conclusive", "summary")}
     return outputs.Output(
-        result,
+        gate._judged,
         origin,
-        for_page={"gate": gate},
         for_json={"gate": verdict | {"checks": gate.checks.to_dict("records")}},
         files=files,
-        closing=f"\n\n{gate!r}",
+        closing=f"\n\n{gate._as_text()}",
         status=0 if gate else GATE_FAILED,
     )
 

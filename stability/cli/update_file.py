@@ -4,16 +4,15 @@ import re
 from argparse import Namespace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from stability.cli import fitted_models, model_choice
-from stability.cli.limits import MAX_CLASSES, Refusal, find, find_class, folded
-from stability.cli.reading import files
+from stability.cli.limits import Refusal, find
+from stability.cli.reading import files, predictions
 from stability.cli.reading.bands import bands
-from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
+from stability.cli.reading.columns import ColumnReader, ReadingOptions
 from stability.cli.reading.grid import Grid
-from stability.cli.reading.suspects import require_no_totals
+from stability.cli.reading.suspects import identifies, require_no_totals
 from stability.cli.reading.untidied import untidied
 from stability.results.page import Origin
 
@@ -39,8 +38,8 @@ class Roles(NamedTuple):
     groups: str | None
 
     @property
-    def on_every_row(self) -> list[str]:
-        """The columns that may have no hole."""
+    def columns(self) -> list[str]:
+        """The columns of outcomes, predictions and units."""
         return [*self.labelled.values(), *filter(None, [self.groups])]
 
 
@@ -56,15 +55,25 @@ def read(options: Namespace) -> UpdateFile:
     )
     roles = _roles(options, grid)
     reader = ColumnReader([grid], [options.file], how)
-    for name in dict.fromkeys([*roles.on_every_row, *roles.by]):
+    for name in dict.fromkeys([*roles.columns, *roles.by]):
         reader.add(name, as_text=name == roles.groups)
-    frame = _checked_rows(reader.frame(), roles, options, reader.notes)
+    frame = reader.frame()
+    _require_whole_rows(frame, roles, options)
 
-    arguments = _labels(frame, roles, options.positive)
+    columns = {role: frame[name] for role, name in roles.labelled.items()}
+    for side in columns.keys() - {"y"}:
+        columns[side] = predictions.on_a_scale_of_one(columns[side], reader)
+    arguments = predictions.as_arguments(
+        columns,
+        roles.models,
+        reader,
+        positive=options.positive,
+        has_rule=bool(options.threshold or options.top),
+    )
     if roles.models:
         dropped = [find(name, grid.columns, "column") for name in options.drop]
-        hidden = [*roles.on_every_row, *dropped, *grid.index]
-        features = untidied(grid, how).loc[frame.index]
+        hidden = [*roles.columns, *dropped, *grid.index]
+        features = untidied(grid, how)
         arguments |= fitted_models.with_their_columns(roles.models, features, hidden)
     banded = {name: bands(frame[name], reader.notes) for name in roles.by}
     attributes = pd.DataFrame(banded, frame.index)
@@ -80,7 +89,11 @@ def read(options: Namespace) -> UpdateFile:
         reading=reader.notes,
         checksums=[grid.checksum],
     )
-    return UpdateFile(arguments, attributes, origin)
+    known = attributes
+    if options.rows:
+        identifiers = _identifiers(grid, reader, roles).set_axis(frame.index)
+        known = identifiers.join(attributes.drop(columns=identifiers.columns, errors="ignore"))
+    return UpdateFile(arguments, known, origin)
 
 
 def _name_in_header(options: Namespace) -> str:
@@ -99,48 +112,33 @@ def _roles(options: Namespace, grid: Grid) -> Roles:
             models[side] = model_choice.load_fitted(name, f"--{side}")
         else:
             labelled[side] = column(name)
+    if options.old == options.new or len(set(labelled.values())) < len(labelled):
+        raise Refusal("--old, --new and --target must each name something else.")
     by = [column(name) for name in options.by]
     return Roles(models, labelled, by, groups=options.groups and column(options.groups))
 
 
-def _checked_rows(
-    frame: pd.DataFrame, roles: Roles, options: Namespace, notes: list[str]
-) -> pd.DataFrame:
-    """Leave out the rows with no outcome, and refuse any other hole."""
+def _require_whole_rows(frame: pd.DataFrame, roles: Roles, options: Namespace) -> None:
+    """Refuse a row of totals, and a hole in anything but the outcomes."""
     if target := roles.labelled.get("y"):
-        unlabelled = frame[target].isna()
-        if unlabelled.all():
+        has_outcome = frame[target].notna().to_numpy()
+        if not has_outcome.any():
             raise Refusal(f"No row has a value for {target!r}. Leave out --target.")
-        if unlabelled.any():
-            notes.append(f"Left out {unlabelled.sum():,} row(s) with no {target!r}.")
-        frame = frame[~unlabelled]
-        require_no_totals(frame, np.ones(len(frame), bool), target, files.name_of(options.file))
-    for name in roles.on_every_row:
+        require_no_totals(frame, has_outcome, target, files.name_of(options.file))
+    for name in roles.columns:
         absent = frame[name].isna()
-        if absent.any():
+        if name != target and absent.any():
             raise Refusal(f"{options.file}, line {absent.idxmax()}: {name!r} is missing.")
-    return frame
 
 
-def _labels(frame: pd.DataFrame, roles: Roles, positive: str | None) -> dict[str, Any]:
-    """Return the columns of outcomes and predictions, in one spelling, and the positive class."""
-    spellings: dict[str, Any] = {}
-    for model in roles.models.values():
-        spellings |= {folded(str(label)): label for label in getattr(model, "classes_", ())}
-    found = {role: _respelt(frame[name], spellings) for role, name in roles.labelled.items()}
-    if positive:
-        classes = {str(label): label for label in spellings.values()} or {"0": 0, "1": 1}
-        found["positive"] = find_class(positive, classes)
-    elif len(spellings) == 2 and isinstance(second := spellings[max(spellings)], str):
-        found["positive"] = second  # as in the other commands, whose order ignores case
-    return found
-
-
-def _respelt(column: pd.Series, spellings: dict[str, Any]) -> pd.Series:
-    """Spell each label as it was first seen, in a model or another column."""
-    if column.dtype.kind == "f":
-        if not all_whole(column) or column.nunique() > MAX_CLASSES:
-            return column
-        column = column.astype(int)
-    found = {label: spellings.setdefault(folded(str(label)), label) for label in column.unique()}
-    return column.astype(object).map(found)
+def _identifiers(grid: Grid, reader: ColumnReader, roles: Roles) -> pd.DataFrame:
+    """Return the columns that name the rows, as the file has them."""
+    names = [*grid.index, *filter(None, [roles.groups])]
+    for header, column in grid.as_pandas_reads([], ".").items():
+        name = " ".join(str(header).split())
+        kind = {"f": "number", "i": "number", "M": "date"}.get(column.dtype.kind, "text")
+        if name in grid.columns and name not in reader.kinds and identifies(column, kind):
+            names.append(name)
+    for name in names:
+        reader.add(name, as_text=True)
+    return pd.DataFrame({name: reader.written(name) for name in names}, pd.Index(grid.lines))

@@ -6,17 +6,20 @@ import numpy as np
 import pandas as pd
 
 from stability.asking.model import is_model
-from stability.asking.old_and_new import decide_both
+from stability.asking.old_and_new import BothDecided, decide_both
+from stability.asking.own_rules import keeps_old_decisions
 from stability.asking.parts import describe, libraries_of
-from stability.checks import cautions
+from stability.asking.rules import Likeliest
+from stability.checks import cautions, misreadings
 from stability.checks.alignment import count_rows, shared_index, unit_codes
-from stability.checks.attributes import attribute_table
-from stability.checks.labels import class_labels, encode
+from stability.checks.attributes import MISSING, attribute_table
+from stability.checks.labels import encode, known_labels
 from stability.inference.decisions import about_top
 from stability.inference.update import tables
-from stability.inference.update.metrics import OldAndNew
+from stability.inference.update.pair import UNKNOWN, OldAndNew
 from stability.results.audit_result import Audit
-from stability.results.update_result import Update, UpdateRun
+from stability.results.update.result import Update
+from stability.results.update.text import UpdateRun
 
 
 def audit_update(
@@ -27,7 +30,7 @@ def audit_update(
     *,
     sensitive_features: Any = None,
     groups: Any = None,
-    threshold: float | None = None,
+    threshold: float | tuple[float | None, float | None] | None = None,
     top: float | None = None,
     positive: Any = None,
     classes: Any = None,
@@ -38,7 +41,7 @@ def audit_update(
     A *flip* is a row that the two decide differently. It is *negative* if the old model was right,
     and *positive* if the new one is. Neither model is refitted.
 
-    Read more in :doc:`the guide to a monthly retrain </retraining>`.
+    Read more in :doc:`the guide to a monthly retrain </retraining>` and :doc:`the gate </gate>`.
 
     Parameters
     ----------
@@ -50,12 +53,22 @@ def audit_update(
         The rows to ask the models about. Neither should have been trained on them. A model that
         records its columns gets those, by name.
     y : array-like, optional
-        The true labels. Without them, flips are counted but cannot be called good or bad.
-    sensitive_features, groups, threshold, top, positive
-        As in `audit`. A ``threshold`` or ``top`` applies to each side that has scores; without
-        one, a model decides by its own ``predict``.
+        The true labels. Any may be missing: flips are counted on all rows, and called good or bad
+        on those that have one.
+    sensitive_features, groups
+        As in `audit`.
+    threshold : float or pair of floats, optional
+        Select the positive class where its probability is at least this. It applies to each side
+        that has scores, and a pair gives the old and the new their own. Without it, a model decides
+        by its own ``predict``. The old model's threshold sets the prices in ``cost_change``.
+    top : float, optional
+        Or select this share of the rows, those with the highest scores.
+    positive : label, optional
+        The class that is selected, and that a single column of scores is of. By default it is the
+        one that a model's own threshold selects, or else the second of two.
     classes : array-like, optional
-        All classes, in the order of any unnamed columns of probabilities.
+        All classes, in the order of any unnamed columns of probabilities. Pass it too if the
+        predictions name classes that the true labels do not.
     seeds : Audit, optional
         An audit with ``resampling="seeds"``, to set these flips against those of a mere reseed.
 
@@ -79,36 +92,46 @@ def audit_update(
     """
     sides = {"old": old, "new": new}
     index = _shared_rows(sides, X, y=y, groups=groups, sensitive_features=sensitive_features)
-    y = None if y is None else class_labels(y, "y")
+    units = unit_codes(groups, len(index))
+    attributes = attribute_table(sensitive_features)
+    _require_something_to_compare(units, attributes)
+    has_outcome, outcomes = known_labels(y, "y")
     decided = decide_both(
-        sides, X, y, classes=classes, positive=positive, threshold=threshold, top=top
+        sides, X, outcomes, classes=classes, positive=positive, threshold=threshold, top=top
     )
     classes = decided.classes
     rule = decided.rule
+    truth = None
+    if outcomes is not None:
+        truth = np.full(len(index), UNKNOWN)
+        truth[has_outcome] = encode(outcomes, classes)
+    _require_read_rightly(decided, truth, names_positive=positive is not None)
+
     pair = OldAndNew(
         classes=classes,
         positive=rule.positive,
         old=decided.old.labels,
         new=decided.new.labels,
-        y=None if y is None else encode(y, classes),
+        y=truth,
         scores=decided.scores,
+        rule=rule,
     )
-    estimates = pair.tabulate(unit_codes(groups, len(index)), attribute_table(sensitive_features))
-
-    warnings = _about_decisions(pair)
-    for side in (decided.old, decided.new):
-        if side.scores is not None:
-            warnings += about_top(rule, [side.scores])
+    estimates = tables.tabulate(pair, units, attributes)
+    run = UpdateRun(
+        n_test=len(index),
+        grouped=groups is not None,
+        rule=_rules_in_words(decided),
+        n_outcomes=None if outcomes is None or has_outcome.all() else len(outcomes),
+        positive=None if rule.positive is None else classes.tolist()[rule.positive],
+        threshold=rule.threshold,
+        anchored=keeps_old_decisions(new),
+    )
     models = {name: side for name, side in sides.items() if hasattr(side, "predict")}
-    run = UpdateRun(n_test=len(index), grouped=groups is not None, rule=rule.in_words(classes))
-    settings = {
-        "old": _described(models.get("old")),
-        "new": _described(models.get("new")),
-        "threshold": rule.threshold,
+    settings = {name: describe(models[name]) if name in models else None for name in sides} | {
+        "new_threshold": decided.new.rule.threshold,
         "top": rule.top,
         "libraries": libraries_of(list(models.values())),
         "classes": classes.tolist(),
-        "positive": None if rule.positive is None else classes.tolist()[rule.positive],
     }
     return Update(
         overall=estimates.overall,
@@ -118,7 +141,7 @@ def audit_update(
         by_row=tables.by_row(pair, index),
         reseed=tables.against_reseed(estimates.overall.loc["flip_rate"], _reseed_flips(seeds)),
         settings=settings | run._asdict(),
-        warnings=cautions.announce(list(dict.fromkeys(warnings))),
+        warnings=cautions.announce(_about_decisions(decided)),
         _run=run,
     )
 
@@ -135,20 +158,60 @@ def _shared_rows(sides: dict[str, Any], X: Any, **described: Any) -> pd.Index:
     return shared_index(count_rows(X, "X"), "X", **arrays, **described, X=X)
 
 
-def _about_decisions(pair: OldAndNew) -> list[str]:
+def _require_something_to_compare(units: np.ndarray, attributes: pd.DataFrame) -> None:
+    if units.max() == 0:
+        raise ValueError("An update cannot be judged on one row, or on the rows of one unit.")
+    for name, column in attributes.items():
+        if (column == MISSING).all():
+            raise ValueError(f"{name!r} is missing on every row, so it has no groups to compare.")
+
+
+def _require_read_rightly(
+    decided: BothDecided, truth: np.ndarray | None, names_positive: bool
+) -> None:
+    """Refuse an old model that, as read, nobody would have deployed."""
+    old = decided.old
+    # A rule that the user gave may select nobody by the old scores, if the new ones differ.
+    if old.scores is not None and (
+        isinstance(old.rule, Likeliest) or np.ptp(decided.new.labels) == 0
+    ):
+        misreadings.require_a_rule_that_divides("old", old.labels, old.scores)
+    if truth is None:
+        return
+    classes = decided.classes.tolist()
+    scores = old.scores
+    if scores is None or not np.isfinite(scores).all():
+        scores = np.eye(len(classes))[old.labels]
+    known = truth != UNKNOWN
+    misreadings.require_better_than_chance(
+        scores[known],
+        truth[known],
+        assumed=classes[old.rule.positive or 0] if old.is_one_score else None,
+        class_is_a_guess=old.is_one_score and not names_positive and classes != [0, 1],
+    )
+
+
+def _rules_in_words(decided: BothDecided) -> str | None:
+    old = decided.old.rule
+    new = decided.new.rule
+    if old == new:
+        return old.in_words(decided.classes)
+    cuts = [
+        "its own labels or likeliest class" if each is None else f"a threshold of {each:g}"
+        for each in (old.threshold, new.threshold)
+    ]
+    return f"The old model goes by {cuts[0]}, and the new by {cuts[1]}."
+
+
+def _about_decisions(decided: BothDecided) -> list[str]:
     found = []
-    for name, labels in {"old": pair.old, "new": pair.new}.items():
-        if pair.y is not None and not np.isin(labels, pair.y).all():
-            found += cautions.about_unmatched(pair.y, labels, pair.classes, name)
-    if np.ptp(pair.new) == 0 < np.ptp(pair.old):
-        found.append(
-            f"The new model predicts {pair.classes.tolist()[pair.new[0]]!r} for every row."
-        )
-    return found
-
-
-def _described(model: Any) -> str | None:
-    return None if model is None else describe(model)
+    for side in (decided.old, decided.new):
+        if side.scores is not None:
+            found += about_top(side.rule, [side.scores])
+    if np.ptp(decided.new.labels) == 0 < np.ptp(decided.old.labels):
+        label = decided.classes.tolist()[decided.new.labels[0]]
+        found.append(f"The new model predicts {label!r} for every row.")
+    return list(dict.fromkeys(found))
 
 
 def _reseed_flips(seeds: Any) -> pd.Series | None:

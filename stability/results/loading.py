@@ -3,11 +3,12 @@
 import os
 from typing import Any
 
+from stability.inference.update.earlier import with_rules_measure
 from stability.results import archive
 from stability.results.audit_result import Audit
 from stability.results.comparison.result import Comparison
 from stability.results.diagnosis_result import Diagnosis
-from stability.results.update_result import Update
+from stability.results.update.result import Update
 
 KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Audit, Diagnosis, Comparison, Update)}
 
@@ -50,6 +51,8 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis | Comparison | Updat
         # A fact that an earlier release did not record takes its default.
         facts = {key: settings[key] for key in kind._run_type._fields if key in settings}
         run = kind._run_type(**facts)
+        if kind is Update and "new_threshold" not in settings:
+            tables["overall"] = with_rules_measure(tables["overall"], tables["by_row"], settings)
         result = kind(**tables, settings=settings, warnings=tuple(about["warnings"]), _run=run)
         result._view()  # fails now if a part that it needs is missing
     except (LookupError, TypeError, AttributeError) as error:

@@ -9,7 +9,8 @@ from stability.fitting.problem import Problem
 from stability.inference.compare import harms, winner
 from stability.inference.compare.paired_trials import PairedTrials, decide_by_fit
 from stability.inference.estimates import Estimates
-from stability.inference.update.metrics import OldAndNew
+from stability.inference.update.pair import OldAndNew
+from stability.inference.update.tables import tabulate
 
 N_FOLDS = 5
 #: The metrics of an update that the check at full size keeps.
@@ -99,7 +100,7 @@ def _at_full_size(trials: PairedTrials, picked: str) -> Estimates:
     scores = None
     if "scores" in old and "scores" in new:
         scores = np.array([old["scores"], new["scores"]])
-    switch = OldAndNew(
+    pair = OldAndNew(
         classes=test_rows.classes,
         positive=baseline_rule.positive,
         old=old["labels"],
@@ -107,4 +108,4 @@ def _at_full_size(trials: PairedTrials, picked: str) -> Estimates:
         y=test_rows.y,
         scores=scores,
     )
-    return switch.tabulate(test_rows.units, test_rows.attributes)
+    return tabulate(pair, test_rows.units, test_rows.attributes)

@@ -1,0 +1,76 @@
+"""How much worse an update is, by any metric, and which metrics it is to be judged by."""
+
+import numpy as np
+import pandas as pd
+
+from stability.inference.intervals import widened
+from stability.inference.update.metrics import METRICS
+
+#: A clear loss of so much AUC, balanced accuracy or precision is gross.
+GROSS_LOSS = 0.05
+#: So is a clear rise in cost by this share of the old cost.
+GROSS_RISE = 0.1
+
+
+def measures(overall: pd.DataFrame) -> list[str]:
+    """Name the metrics that the decision rule aims at. Groups are judged by the first."""
+    if "cost_change" in overall.index:
+        return ["cost_change"]
+    if "accuracy_change" not in overall.index:
+        return []
+    if "turnover" in overall.index:
+        return ["ppv_change"]
+    return ["accuracy_change", "balanced_accuracy_change"]
+
+
+def gross_harms(overall: pd.DataFrame) -> dict[str, float]:
+    """Return the harm, by each of a few metrics, that no update may clearly do."""
+    # Accuracy is left out, since it may be traded for a rare class on purpose.
+    guarded = [name for name in measures(overall) if name != "accuracy_change"]
+    found = {name: GROSS_LOSS for name in [*guarded, "roc_auc_change"] if name in overall.index}
+    if "cost_change" in found:
+        found["cost_change"] = GROSS_RISE * overall.loc["old_cost", "value"]
+    return found
+
+
+def everyone(overall: pd.DataFrame, metric: str, n_rows: int = 0) -> pd.DataFrame:
+    """Return the harm by one metric on all rows, shaped as `of_groups` gives it."""
+    row = overall.loc[[metric]].reset_index(drop=True)
+    return _as_harm(row.assign(attribute="", group="all", n=n_rows), metric)
+
+
+def of_groups(by_group: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return each group's harm by one metric. It is NaN for a group that has no outcome.
+
+    ``value``, ``low`` and ``high`` are turned so that more is worse. ``at_least`` is ``low`` with
+    an allowance for the number of groups.
+    """
+    keys = ["attribute", "group"]
+    groups = by_group.loc[by_group["metric"] == "flip_rate", keys]
+    rows = by_group[by_group["metric"] == metric]
+    if len(rows) < len(groups):
+        rows = groups.merge(rows, on=keys, how="left").fillna({"n": 0}).astype({"n": int})
+    return _as_harm(rows.reset_index(drop=True), metric)
+
+
+def _as_harm(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    declared = METRICS[metric]
+    harm = rows[["attribute", "group", "n", "value", "low", "high"]].copy()
+    harm.loc[harm["value"].isna(), ["low", "high"]] = np.nan
+    if declared.worse == "either":
+        is_turned = harm["value"] < 0
+    else:
+        is_turned = pd.Series(declared.worse == "lower", harm.index)
+    turned = 0 - harm.loc[is_turned, ["value", "high", "low"]].to_numpy()
+    harm.loc[is_turned, ["value", "low", "high"]] = turned
+    harm["at_least"] = widened(harm["value"], harm["low"], len(harm), declared.metric.lowest)
+    if declared.worse == "either":  # the interval is for the size of the shift
+        harm["high"] = np.maximum(harm["high"], -harm["low"])
+        harm[["low", "at_least"]] = harm[["low", "at_least"]].clip(lower=0)
+    return harm
+
+
+def clearly_harmed(by_group: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return the groups that are clearly worse off, with the surely large harms first."""
+    harm = of_groups(by_group, metric)
+    return harm[harm["at_least"] > 0].sort_values("at_least", ascending=False, kind="stable")

@@ -1,0 +1,42 @@
+"""Two models' decisions and scores on the same rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from stability.asking.rules import Rule
+
+#: The outcome of a row that has none.
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class OldAndNew:
+    """Decisions and outcomes are positions in ``classes``."""
+
+    classes: np.ndarray
+    positive: int | None
+    old: np.ndarray
+    new: np.ndarray
+    #: None if no row has an outcome.
+    y: Any = None
+    #: The old and the new model's scores, as 2 × rows × classes.
+    scores: Any = None
+    #: The rule that both are judged by. A threshold sets the prices of the two mistakes.
+    rule: Rule | None = None
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each row's weight."""
+        return np.ones(len(self.old))
+
+    def only(self, rows: np.ndarray | slice) -> Self:
+        """Keep some rows."""
+        return replace(
+            self,
+            old=self.old[rows],
+            new=self.new[rows],
+            y=None if self.y is None else self.y[rows],
+            scores=None if self.scores is None else self.scores[:, rows],
+        )

@@ -1,0 +1,1 @@
+"""An update as a result: its tables, its words, and its gate."""

@@ -1,0 +1,254 @@
+"""An update held against limits: one verdict, its reasons, and what to do."""
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from stability.inference.update import harms
+from stability.inference.update.checks import growth_to_settle, worst_first
+from stability.inference.update.metrics import METRICS
+from stability.results import grouped
+from stability.results.prose import paragraph, points, printable, wrap
+from stability.results.update import text
+
+MAX_REASONS = 3
+#: So many checks on groups are listed, besides those on all rows.
+MAX_LISTED = 12
+#: No test set will grow more than so many times.
+MAX_GROWTH = 1000
+
+
+class Verdict(NamedTuple):
+    """One of the four things that a gate can say."""
+
+    headline: str
+    #: The banner's class on a page.
+    look: str
+
+
+#: By whether the gate passed, and whether that is conclusive.
+VERDICTS = {
+    (True, True): Verdict("Pass. The update is clearly within every limit.", "within"),
+    (True, False): Verdict("Pass, but these rows cannot rule out a breach.", "unsure within"),
+    (False, True): Verdict("Fail. The update is clearly over a limit.", "over"),
+    (False, False): Verdict(
+        "Fail, though these rows cannot show for sure that it is over a limit.", "unsure over"
+    ),
+}
+#: The same for one check.
+STANDINGS = {
+    (True, True): "within",
+    (True, False): "cannot tell",
+    (False, True): "clearly over",
+    (False, False): "over",
+}
+
+
+class Listed(NamedTuple):
+    """One check, as a table shows it."""
+
+    who: str
+    what: str
+    found: str
+    allowed: str
+    standing: str
+    passed: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gate:
+    """What an update's ``gate`` returns. It is true if the update passed.
+
+    Attributes
+    ----------
+    checks : DataFrame
+        One row for each ``limit`` and group: ``metric``, ``attribute``, ``group``, ``n``,
+        ``allowed``, ``passed``, and the harm as ``value``, ``low`` and ``high``, where more is
+        always worse. ``at_least`` is ``low`` with an allowance for the number of groups. A check
+        is ``clear`` if ``at_least`` and ``high`` are on one side of what is allowed. A ``guard``
+        is a check against gross harm, which every gate makes.
+    """
+
+    checks: pd.DataFrame
+    _update: Any = field(compare=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every check passed."""
+        return bool(self.checks["passed"].all())
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether the data could tell: every limit is clearly kept, or a check clearly failed."""
+        clear = self._deciding["clear"]
+        return bool(clear.all() if self.passed else clear.any())
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """A sentence for each check that failed, or else did not clearly pass, worst first."""
+        return tuple(_reason(check) for check in self._deciding.itertuples())
+
+    @property
+    def summary(self) -> str:
+        """The verdict and its main reasons, in plain sentences."""
+        main = self._deciding.head(1) if self.passed else _outermost(self._deciding)
+        reasons = [_reason(check) for check in main.head(MAX_REASONS).itertuples()]
+        n_more = len(self._deciding) - len(reasons)
+        rest = f"The same goes for {n_more:,} more check(s)." if n_more else None
+        return printable(paragraph(self._verdict.headline, *reasons, rest, self._wrong_measure()))
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the update's report, with this verdict at its top."""
+        self._judged.to_html(path)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return f"{self._as_text()}\n\n{wrap(self._advice())}"
+
+    @property
+    def _verdict(self) -> Verdict:
+        return VERDICTS[self.passed, self.conclusive]
+
+    @property
+    def _judged(self) -> Any:
+        """The update, with its advice and its page following this verdict."""
+        return replace(self._update, _gate=self)
+
+    @property
+    def _deciding(self) -> pd.DataFrame:
+        """The checks that failed, or else the user's that are in doubt."""
+        checks = worst_first(self.checks)
+        if self.passed:
+            return checks[~checks["clear"] & ~checks["guard"]]
+        return checks[~checks["passed"]]
+
+    def _wrong_measure(self) -> str | None:
+        """Explain a failure on accuracy, where the rule's own measure improved."""
+        overall = self._update.overall
+        measures = harms.measures(overall)
+        failed = set(self.checks.loc[~self.checks["passed"], "metric"])
+        if "accuracy_change" not in failed or "accuracy_change" in measures:
+            return None
+        (measure,) = measures
+        gain = -harms.everyone(overall, measure)["value"].item()
+        if not gain > 0:
+            return None
+        moved = "the cost fell" if measure == "cost_change" else "precision rose"
+        return (
+            f"But {moved} by {points(gain)} points, and that is what this rule aims at. To judge "
+            f"by it, replace the limit on accuracy with one on {measure}."
+        )
+
+    def _advice(self) -> str:
+        update = self._update
+        against = text.concern(update.overall, update.by_group)
+        if not self.passed:
+            if self.conclusive:
+                return paragraph("Do not release this update.", against, self._remedy())
+            return paragraph("Hold this update back.", against, self._rows_to_settle())
+        if not self.conclusive:
+            return paragraph(
+                against, "Release it only if you can accept the doubt.", self._rows_to_settle()
+            )
+        if against:
+            return f"{against} Your limits allow that, so release it only if you meant them to."
+        if not harms.measures(update.overall):
+            return "It is within your limits. Without outcomes, nothing shows that it is as good."
+        if text.outcomes_miss_the_flips(update.overall, update._run):
+            return f"It is within your limits. {text.UNJUDGED}"
+        return "It is within your limits, and nothing shows it to be worse: ship it."
+
+    def _remedy(self) -> str:
+        if set(self._deciding["metric"]) == {"flip_rate"} and not self._update._run.anchored:
+            return text.FEWER_FLIPS
+        return "Find the cause, starting from the first check in the table."
+
+    def _rows_to_settle(self) -> str:
+        doubts = self._deciding
+        over = doubts[doubts["value"] > doubts["allowed"]]
+        if self.passed or over.empty:
+            growth = growth_to_settle(doubts, any_will_do=False)
+        else:
+            growth = growth_to_settle(over, any_will_do=True)
+        if growth > MAX_GROWTH:
+            return "No likely number of rows would settle it, so widen the limit or merge groups."
+        n_rows = float(f"{growth * self._update._run.n_test:.2g}")
+        return f"If the estimates hold, about {n_rows:,.0f} such rows would settle it."
+
+    def _listed(self) -> list[Listed]:
+        """Return every check on all rows, and the worst of those on groups."""
+        checks = worst_first(self.checks)
+        on_groups = checks["attribute"] != ""
+        chosen = checks[~on_groups | (on_groups.cumsum() <= MAX_LISTED)]
+        return [_listed(check) for check in chosen.itertuples()]
+
+    def _unlisted(self) -> str:
+        checks = worst_first(self.checks)
+        rest = checks[checks["attribute"] != ""].iloc[MAX_LISTED:]
+        if rest.empty:
+            return ""
+        counts = pd.Series([_standing(check) for check in rest.itertuples()]).value_counts()
+        counted = "; ".join(f"{standing}, {n:,}" for standing, n in counts.items())
+        return f"{len(rest):,} more checks on groups are not listed: {counted}."
+
+    def _as_text(self) -> str:
+        table = pd.DataFrame(self._listed()).drop(columns="passed").map(printable)
+        table.columns = ["rows", "check, in points", "found (95% interval)", "allowed", "result"]
+        parts = [wrap(self.summary), table.to_string(index=False), wrap(self._unlisted())]
+        return "\n\n".join(filter(None, parts))
+
+
+def _outermost(checks: pd.DataFrame) -> pd.DataFrame:
+    """Leave out an intersection that fails only as a wider group does."""
+    alike = checks.groupby(["clear", "metric"], sort=False)
+    kept = [index for _, part in alike for index in grouped.outermost(part).index]
+    return checks[checks.index.isin(kept)]
+
+
+def _who(check: Any) -> str:
+    return "all" if check.attribute == "" else f"{check.attribute} = {check.group}"
+
+
+def _found(check: Any) -> str:
+    if check.attribute != "" and check.n < grouped.FEWEST_SHOWN:
+        return "too few rows to show"
+    if pd.isna(check.value):
+        return "undefined"
+    return f"{points(check.value)} ({points(check.low)} to {points(check.high)})"
+
+
+def _allowed(check: Any) -> str:
+    return f"{100 * check.allowed:.3g}" if check.guard else f"{100 * check.allowed:g}"
+
+
+def _standing(check: Any) -> str:
+    if check.guard and check.passed and not check.clear:
+        return "no gross harm seen"
+    if not check.passed and not check.value > check.allowed:
+        return "not shown to be within"
+    return STANDINGS[check.passed, check.clear]
+
+
+def _listed(check: Any) -> Listed:
+    harm = METRICS[check.metric].harm
+    what = f"{harm} (guard)" if check.guard else harm
+    return Listed(_who(check), what, _found(check), _allowed(check), _standing(check), check.passed)
+
+
+def _reason(check: Any) -> str:
+    who = "Overall"
+    if check.attribute != "":
+        size = (
+            f"{check.n:,}" if check.n >= grouped.FEWEST_SHOWN else f"under {grouped.FEWEST_SHOWN}"
+        )
+        who = f"For {_who(check)} ({size} rows)"
+    found = _found(check).replace(" (", " points (")
+    if check.guard:
+        allowed = f"no gate allows over {_allowed(check)} without a limit on {check.metric}"
+    else:
+        allowed = f"{_allowed(check)} is allowed"
+    return f"{who}, {METRICS[check.metric].harm}: {found}, where {allowed}."
