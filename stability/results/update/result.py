@@ -129,7 +129,7 @@ class Update(Result):
         return View(
             finding=text.finding(self.overall, self.by_group, self._run),
             advice=advice,
-            details=text.details(self.gaps, self.reseed, self._run),
+            details=text.details(self.by_group, self.gaps, self.reseed, self._run),
             tables=[in_points(self.overall)],
             scope=text.scope(self._run),
         )
@@ -159,7 +159,6 @@ class Update(Result):
         shown = groups[groups["n"] >= grouped.FEWEST_SHOWN]
         shown = shown.sort_values(["real", "n"], ascending=False).head(grouped.MAX_LISTED)
         by_attribute = shown.sort_index().groupby("attribute", sort=False)
-        n_small = int((groups["n"] < grouped.FEWEST_SHOWN).sum())
         return {
             "method": "Both models decided on the same rows, and neither was refitted.",
             "gate": self._gate,
@@ -171,8 +170,7 @@ class Update(Result):
             "n_rarer": len(self.transitions) - MAX_TRANSITIONS,
             "attributes": [(name, list(part.itertuples())) for name, part in by_attribute],
             "beside": beside,
-            "n_small": n_small,
-            "n_hidden": len(groups) - n_small - len(shown),
+            "n_hidden": len(groups) - len(shown),
             "axis": axis_end(shown),
         }
 

@@ -118,7 +118,9 @@ def _listed(groups: pd.DataFrame, sign: str) -> str:
     return "; ".join(named)
 
 
-def details(gaps: pd.DataFrame, reseed: pd.DataFrame, run: UpdateRun) -> str:
+def details(
+    by_group: pd.DataFrame, gaps: pd.DataFrame, reseed: pd.DataFrame, run: UpdateRun
+) -> str:
     """Set the flips against a reseed's and between groups, and say how the models were read."""
     sentences: list[str | None] = []
     if len(reseed):
@@ -130,8 +132,8 @@ def details(gaps: pd.DataFrame, reseed: pd.DataFrame, run: UpdateRun) -> str:
             if flips
             else "A mere reseed flipped no decision."
         )
-    if len(gaps):
-        sentences.append(grouped.about_gaps(gaps, "flip_rate", "flip rate"))
+    if len(by_group):
+        sentences.append(grouped.about_gaps(by_group, gaps, "flip_rate", "flip rate"))
     if run.positive is not None:
         sentences.append(f"The positive class is {run.positive!r}.")
     sentences.append(run.rule)
