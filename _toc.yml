@@ -38,6 +38,7 @@ parts:
       - file: command
       - file: auditing
       - file: comparing
+      - file: gate
       - file: api
       - file: running
       - file: benchmarks

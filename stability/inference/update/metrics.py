@@ -214,7 +214,7 @@ _DECLARED = [
     UpdateMetric(
         _change(
             "balanced_accuracy_change",
-            "In accuracy with every class counted equally.",
+            "Accuracy with every class counted equally.",
             _gain_by_class,
             _class_sizes,
             formula=mean_ratio,
@@ -227,7 +227,7 @@ _DECLARED = [
     UpdateMetric(
         _change(
             "tpr_change",
-            "In the share of positive rows that are selected.",
+            "The share of positive rows that are selected.",
             _gain_on_positives,
             _positives,
             formula=mean_ratio,
@@ -240,7 +240,7 @@ _DECLARED = [
     UpdateMetric(
         _change(
             "ppv_change",
-            "In the share of selected rows that are positive.",
+            "The share of selected rows that are positive.",
             _new_hits,
             _new_selected,
             _old_hits,
@@ -253,12 +253,12 @@ _DECLARED = [
         needs="true labels and a positive class",
     ),
     UpdateMetric(
-        _level("old_cost", "Its mistakes per 100 rows, at the threshold’s prices.", _old_cost),
+        _level("old_cost", "Mistakes per 100 rows, at the threshold’s prices.", _old_cost),
         title="Old cost",
         worse=None,
     ),
     UpdateMetric(
-        _change("cost_change", "In that cost. Lower is better.", _added_cost, rows),
+        _change("cost_change", "Priced mistakes. Lower is better.", _added_cost, rows),
         title="Change in cost",
         worse="higher",
         harm="added cost",
@@ -279,14 +279,16 @@ _DECLARED = [
         needs="both models' probabilities",
     ),
     UpdateMetric(
-        _change("brier_change", "In the squared error. Lower is better.", _added_brier, rows),
+        _change(
+            "brier_change", "A probability’s squared error. Lower is better.", _added_brier, rows
+        ),
         title="Change in Brier score",
         worse="higher",
         harm="added Brier score",
         needs="true labels and both models' probabilities",
     ),
     UpdateMetric(
-        _change("roc_auc_change", "In how often a positive row scores above a negative one."),
+        _change("roc_auc_change", "How often a positive row scores above a negative one."),
         title="Change in AUC",
         worse="lower",
         harm="lost AUC",

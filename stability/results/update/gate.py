@@ -93,7 +93,12 @@ class Gate:
     @property
     def summary(self) -> str:
         """The verdict and its main reasons, in plain sentences."""
-        main = self._deciding.head(1) if self.passed else _outermost(self._deciding)
+        main = self._deciding
+        if self.passed:
+            main = main.head(1)
+        elif self.conclusive:
+            main = main[main["clear"]]
+        main = _outermost(main)
         reasons = [_reason(check) for check in main.head(MAX_REASONS).itertuples()]
         n_more = len(self._deciding) - len(reasons)
         rest = f"The same goes for {n_more:,} more check(s)." if n_more else None
@@ -192,7 +197,7 @@ class Gate:
         if rest.empty:
             return ""
         counts = pd.Series([_standing(check) for check in rest.itertuples()]).value_counts()
-        counted = "; ".join(f"{standing}, {n:,}" for standing, n in counts.items())
+        counted = ", ".join(f"{n:,} “{standing}”" for standing, n in counts.items())
         return f"{len(rest):,} more checks on groups are not listed: {counted}."
 
     def _as_text(self) -> str:
@@ -204,7 +209,7 @@ class Gate:
 
 def _outermost(checks: pd.DataFrame) -> pd.DataFrame:
     """Leave out an intersection that fails only as a wider group does."""
-    alike = checks.groupby(["clear", "metric"], sort=False)
+    alike = checks.groupby("metric", sort=False)
     kept = [index for _, part in alike for index in grouped.outermost(part).index]
     return checks[checks.index.isin(kept)]
 

@@ -127,7 +127,7 @@ class Update(Result):
         else:
             advice = self._gate._advice()
         return View(
-            finding=text.finding(self.overall, self.by_group, self._run),
+            finding=text.finding(self.overall, self.by_group, self.gaps, self._run),
             advice=advice,
             details=text.details(self.by_group, self.gaps, self.reseed, self._run),
             tables=[in_points(self.overall)],
@@ -176,7 +176,7 @@ class Update(Result):
 
     def _listed_groups(self, beside: list[str]) -> pd.DataFrame:
         """Return each group's flips, some other metrics, and as ``real`` whether it is harmed."""
-        keys = ["attribute", "group"]
+        keys = grouped.KEYS
         groups = self.by_group[self.by_group["metric"] == "flip_rate"].set_index(keys)
         for metric in beside:
             rows = self.by_group[self.by_group["metric"] == metric].drop_duplicates(keys)

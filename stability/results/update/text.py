@@ -29,7 +29,9 @@ class UpdateRun(NamedTuple):
     anchored: bool = False
 
 
-def finding(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> str:
+def finding(
+    overall: pd.DataFrame, by_group: pd.DataFrame, gaps: pd.DataFrame, run: UpdateRun
+) -> str:
     """Say what changes, whether for the better, and who loses."""
     flips = overall.loc["flip_rate"]
     changes = (
@@ -42,7 +44,9 @@ def finding(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> st
             f"model's list. That changes {flips['value']:.1%} of the decisions on "
             f"{run.n_test:,} rows."
         )
-    return paragraph(changes, _quality(overall, run), _losers(overall, by_group), _shifts(by_group))
+    return paragraph(
+        changes, _quality(overall, run), _losers(overall, by_group), _shifts(by_group, gaps)
+    )
 
 
 def _quality(overall: pd.DataFrame, run: UpdateRun) -> str:
@@ -94,12 +98,15 @@ def _losers(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
     return f"Some groups clearly lose. Their {harm}, in points: {_listed(losers, sign='')}."
 
 
-def _shifts(by_group: pd.DataFrame) -> str | None:
+def _shifts(by_group: pd.DataFrame, gaps: pd.DataFrame) -> str | None:
+    """Name the groups whose selection clearly shifts, and not merely as everyone's does."""
     metric = "selection_rate_change"
     changes = by_group[by_group["metric"] == metric].reset_index(drop=True)
     if changes.empty:
         return None
     shifted = _large_enough(harms.clearly_harmed(by_group, metric))
+    unlike = gaps[(gaps["metric"] == metric) & gaps["significant"]].set_index(grouped.KEYS)
+    shifted = shifted[shifted.set_index(grouped.KEYS).index.isin(unlike.index)]
     if shifted.empty:
         return None
     listed = _listed(changes.loc[shifted.index], sign="+")
