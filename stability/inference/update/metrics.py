@@ -169,8 +169,8 @@ class UpdateMetric(NamedTuple):
     needs: str = "true labels"
 
 
-def _level(name: str, meaning: str, term: RowTerm, per: RowTerm = rows) -> Metric:
-    return Metric(name, meaning, (term, per))
+def _level(name: str, meaning: str, term: RowTerm) -> Metric:
+    return Metric(name, meaning, (term, rows))
 
 
 def _change(name: str, meaning: str, *terms: RowTerm, **more: Any) -> Metric:
@@ -265,7 +265,12 @@ _DECLARED = [
         needs="true labels and a threshold",
     ),
     UpdateMetric(
-        _level("turnover", "The share of the old list that left.", _left_the_list, _old_selected),
+        Metric(
+            "turnover",
+            "The share of the old list that left.",
+            (_left_the_list, _old_selected),
+            formula=mean_ratio,
+        ),
         title="Turnover",
         worse="higher",
         harm="turnover",
