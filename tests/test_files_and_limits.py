@@ -253,7 +253,7 @@ def test_a_results_words_have_no_control_characters():
     new = ROWS["y"].mask(ROWS["z"] > 0, 1)
     result = stability.audit_update(ROWS["y"], new, sensitive_features=groups)
     gate = result.gate(max_group_flips=0.01)
-    for text in (repr(result), result.summary, repr(gate)):
+    for text in (repr(result), result.summary, repr(gate), gate.summary):
         assert_harmless(text)
         assert printable(ESCAPES) in text
 

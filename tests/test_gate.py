@@ -138,6 +138,9 @@ def test_a_threshold_is_judged_by_its_cost_and_not_by_accuracy(tmp_path):
     repair = audit_update(0.3 * GOOD, GOOD, y=Y, threshold=0.15).gate(max_accuracy_loss=0.01)
     assert not repair and re.search("the cost fell.*cost_change", repair.summary)
 
+    labels = audit_update(GOOD >= 0.15, 0.3 * GOOD >= 0.15, y=Y, threshold=0.15)
+    assert labels.overall.loc["cost_change"].equals(shrunk.overall.loc["cost_change"])
+
     # An earlier release saved neither the cost nor the new model's threshold.
     del shrunk.settings["new_threshold"]
     shrunk.overall.drop(["old_cost", "cost_change"], inplace=True)

@@ -146,7 +146,7 @@ def test_flips_are_set_against_a_reseed():
         (P_OLD, P_NEW, {"X": TRUTH}, "Pass the labels as y="),
         ([0.5, 1.5], [0.1, 0.2], {}, r"old must lie in \[0, 1\]"),
         ([0.5, np.nan], [0.1, 0.2], {}, "old has missing values"),
-        ([0, 1], [1, 1], {"threshold": 0.3}, "have only labels"),
+        ([0, 1], [1, 1], {"top": 0.3}, "have only labels"),
     ],
 )
 def test_bad_input_is_named(old, new, more, message):

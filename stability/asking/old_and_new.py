@@ -67,8 +67,9 @@ def decide_both(
         has_rule = top is not None or thresholds[name] is not None
         answers[name] = _answer(name, side, X, outcomes, has_rule=has_rule, ranks=top is not None)
     has_rule = top is not None or threshold is not None
-    if has_rule and all(answer.scores is None for answer in answers.values()):
-        raise ValueError("threshold and top apply to scores, but old and new have only labels.")
+    # A threshold still prices the mistakes of labels that were made with it.
+    if top is not None and all(answer.scores is None for answer in answers.values()):
+        raise ValueError("top applies to scores, but old and new have only labels.")
     if classes is None:
         classes = _named_by_positive(answers, outcomes, positive)
         for answer in answers.values():

@@ -18,8 +18,15 @@ from stability.cli.reading.spellings import DECIMAL_POINT
 
 COMMON_BLANKS = ["", "NA", "NaN", "nan", "NULL", "N/A", "n/a", "#N/A", "?"]
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?")
-#: Text that pandas cannot take for a number, even "infinity" or "nan", or for true or false.
-WORD = re.compile(r"(?is)(?!\s*(?:true|false)\s*$).*(?:[^-+.\d\saefinty]|\d-\d)")
+#: Text that pandas is sure to leave as text.
+WORD = re.compile(
+    r"""(?isx)
+    (?!\s*(?:true|false)\s*$)  # not a boolean
+    .*(?:
+        [^-+.\d\saefinty]      # has a character that is in no number, nor in "infinity" or "nan"
+        | \d-\d                # or a dash between digits, as a date has
+    )"""
+)
 
 _read_csv = partial(pd.read_csv, low_memory=False)
 # Before 3.1, pandas by default misreads a float's last digits, which can flip a decision.
@@ -38,7 +45,10 @@ class Body(NamedTuple):
 
 
 def parse(text: Text, target: str, verbatim: Iterable[str]) -> Grid:
-    """Read delimited text. Columns that can only be decimal numbers come as such."""
+    """Read delimited text. Columns that can only be decimal numbers come as such.
+
+    ``target`` helps to find the header, and the ``verbatim`` columns always stay as text.
+    """
     layout = find_layout(text.utf8, target)
     parse_cells = _cell_parser(layout, verbatim)
     body = _read_at_once(text.utf8, layout, parse_cells)
@@ -49,6 +59,7 @@ def parse(text: Text, target: str, verbatim: Iterable[str]) -> Grid:
         lines=body.lines,
         description=f"{text.encoding} text separated by {DELIMITERS[layout.delimiter]}",
         pandas_reader=partial(_read_untidied, body.text, layout),
+        # With another delimiter, the numbers themselves must show their decimal mark.
         decimal="." if layout.delimiter == "," else None,
         notes=[*text.notes, *layout.header.notes()],
     )
@@ -59,7 +70,10 @@ def parse(text: Text, target: str, verbatim: Iterable[str]) -> Grid:
 
 
 def _cell_parser(layout: Layout, verbatim: Iterable[str]) -> CellParser:
-    """Set pandas to parse the columns that start as plain decimals, and leave the rest as text."""
+    """Set pandas to parse the columns that start as plain decimals, and leave the rest as text.
+
+    Whole numbers stay text too, since they may be codes with leading zeros.
+    """
     verbatim = set(map(folded, verbatim))
     blanks = {}
     dtypes = {}
@@ -69,7 +83,7 @@ def _cell_parser(layout: Layout, verbatim: Iterable[str]) -> CellParser:
         if are_plain and any(map(DECIMAL_POINT.search, cells)) and folded(name) not in verbatim:
             blanks[k] = COMMON_BLANKS
         elif not any(map(WORD.match, cells)):
-            # Naming a type slows pandas down, so it is done only where a guess could do harm.
+            # A column with a word stays text unasked, and naming a type slows pandas down.
             dtypes[k] = "str"
     return partial(
         _read_csv,
@@ -86,6 +100,7 @@ def _read_at_once(data: bytes, layout: Layout, parse_cells: CellParser) -> Body 
     text = data[layout.n_bytes_above :]
     width = layout.header.width
     blank_row = layout.delimiter.encode() * (width - 1)
+    # Quoted cells, empty rows and repeats of the header must be looked at one by one.
     if b'"' in text or blank_row in text or layout.header_text.strip() in text:
         return None
     codes = np.frombuffer(text, np.uint8)
@@ -111,7 +126,7 @@ def _read_row_by_row(data: bytes, layout: Layout, parse_cells: CellParser, targe
         if row.line > header.line and header.is_data(row)
     ]
     require_size(len(spans), header.width)
-    lines = data.splitlines(keepends=True)
+    lines = data.splitlines(keepends=True)  # which ends lines just where `rows_of` does
     text = b"".join([lines[k] for span in spans for k in span])
 
     # Rows may differ in their empty last cells, so a stand-in header sets the width.
@@ -131,15 +146,20 @@ def _read_row_by_row(data: bytes, layout: Layout, parse_cells: CellParser, targe
 
 
 def _require_no_joined_rows(
-    lines: list[bytes], spans: list[range], layout: Layout, target: pd.Series
+    lines: list[bytes], spans: list[range], layout: Layout, outcomes: pd.Series
 ) -> None:
-    """Between two stray quotation marks, whole rows pass for one cell of several lines."""
-    labels = set(target)
+    """Between two stray quotation marks, whole rows pass for one cell of several lines.
+
+    The signs are that each of its lines has a full row's delimiters, and that the first and the
+    last have a label where the outcome belongs.
+    """
+    labels = set(outcomes)
+    position = outcomes.name  # the columns are still numbered
     for span in spans:
         rows = [lines[k].decode().rstrip("\r\n").split(layout.delimiter) for k in span]
         if any(len(row) != layout.header.width for row in rows):
             continue
-        ends = [row[target.name].strip('" ') for row in (rows[0], rows[-1])]
+        ends = [row[position].strip('" ') for row in (rows[0], rows[-1])]
         if all(label and (label in labels or PLAIN_NUMBER.fullmatch(label)) for label in ends):
             raise Refusal(
                 f"Line {span.start + 1:,} has a stray quotation mark, which joins the lines up to "
@@ -148,12 +168,13 @@ def _require_no_joined_rows(
 
 
 def _read_untidied(rows: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
-    """Read the rows with pandas' own defaults."""
+    """Read the rows with pandas' own defaults, for a fitted model."""
     data = layout.header_text + rows
     if b' "' in data:
         _require_same_cells(data, layout.delimiter)
     if not layout.has_row_names:
-        # Together these ignore delimiters at a row's end, which pandas takes for row names.
+        # pandas takes delimiters at a row's end for row names. Only with both of these,
+        # though ``usecols`` keeps every column, does it ignore them.
         options.update(index_col=False, usecols=lambda name: True)
     return _read_csv(io.BytesIO(data), sep=layout.delimiter, **options)
 
