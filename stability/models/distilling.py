@@ -12,7 +12,7 @@ from stability.asking import anchors
 from stability.asking.rules import Likeliest
 from stability.checks.frames import foreign_frame
 from stability.checks.labels import positions, positive_class
-from stability.checks.scores import is_reversed
+from stability.checks.scores import CLEARLY, lead_over_chance
 from stability.models.panel import Model
 
 N_SYNTHETIC, SWAPPED_SHARE = 4000, 0.2
@@ -81,7 +81,7 @@ def check_anchor(
             "would. Does it expect other columns, scaling or labels?"
         )
         # A weak model or a low threshold can explain poor accuracy, but not a reversed ranking.
-        if any(is_reversed(anchor[: len(y), k], y == k) for k in range(len(classes))):
+        if lead_over_chance(anchor[: len(y)], y) < -CLEARLY:
             raise ValueError(f"{finding} It is clearly worse than chance, so it has been misread.")
         warnings.warn(finding, stacklevel=3)
     elif (unknown := ~anchor.any(axis=0)).any():
