@@ -157,6 +157,7 @@ def test_a_models_own_threshold_sets_the_prices_and_the_positive_class():
     expected = by_scikit_learn(*decided, Y, (0.2, 0.2))
     for name in ("cost_change", "tpr_change"):
         assert found.overall.loc[name, "value"] == pytest.approx(expected[name])
+    assert audit_update(old, new, X, words, threshold=0.2).overall.equals(found.overall)
     assert "AnchoredClassifier" not in found.summary + repr(found.gate(max_flips=0))
 
 
@@ -189,13 +190,14 @@ def test_a_widened_limit_is_a_little_more_cautious_than_the_exact_one(k, n):
     assert exact - 0.01 < widened(k / n, low, 89, 0) <= exact
 
 
-def test_the_rows_that_a_doubt_asks_for_do_settle_it():
-    gate = flipping([0.045], [1000]).gate(max_flips=0.05)
+@pytest.mark.parametrize(("rate", "n_rows"), [(0.045, 1000), (0, 30)])
+def test_the_rows_that_a_doubt_asks_for_do_settle_it(rate, n_rows):
+    gate = flipping([rate], [n_rows]).gate(max_flips=0.05)
     n = int(
         re.search(r"about ([\d,]+) such rows", " ".join(repr(gate).split()))[1].replace(",", "")
     )
-    assert flipping([0.045], [n]).gate(max_flips=0.05).conclusive
-    assert not flipping([0.045], [n // 2]).gate(max_flips=0.05).conclusive
+    assert flipping([rate], [n]).gate(max_flips=0.05).conclusive
+    assert not flipping([rate], [n // 2]).gate(max_flips=0.05).conclusive
 
 
 #: Each writes a column of scores in one way, given the names of the other class and of this one.
@@ -293,7 +295,7 @@ def test_percentages_and_booleans_give_the_clean_files_figures():
         ({"old": [f"c{k % 1500}" for k in range(N)]}, "", 1, "limit is 100"),
         ({"old": ["45%", *GOOD[1:]]}, "", 1, "line 3: 'old' has no percent sign"),
         ({}, "--limit auc=1", 2, "These can: flip_rate"),
-        ({}, "--limit cost_change=1 --target y", 1, "without true labels and a threshold"),
+        ({}, "--limit cost_change=1 --target y", 1, "without a threshold"),
         ({}, "--new-threshold 0.2", 2, "needs --threshold"),
     ],
 )
@@ -323,10 +325,37 @@ def test_rows_keep_their_identifiers_and_the_page_does_not():
     assert "example.org" not in run(frame, "--report out.html")[1]
 
 
-def test_outcomes_that_miss_the_flips_never_say_to_ship():
-    y = np.where(GOOD > 0.5, Y, np.nan)
-    gate = audit_update(GOOD, np.sqrt(GOOD), y=y).gate(max_accuracy_loss=0.01)
-    assert "ship it" not in repr(gate) and "no outcome" in repr(gate)
+@pytest.mark.parametrize("rule", [{}, {"top": 0.05}])
+def test_outcomes_that_the_old_model_chose_cannot_show_that_a_limit_is_kept(rule):
+    new = np.where(np.quantile(GOOD, 0.015) > GOOD, 1, GOOD)
+    chosen = audit_update(GOOD, new, **rule).by_row["old"] == 1
+    update = audit_update(GOOD, new, y=np.where(chosen, Y, np.nan), **rule)
+    gate = update.gate(limits={"ppv_change": 0.5})
+    assert gate.passed and not gate.conclusive and "may mislead" in update.summary
+    assert not update.gate(limits={"ppv_change": 0.5}, strict=True)
+    assert update.gate(max_flips=0.1).conclusive and "ship it" not in repr(
+        update.gate(max_flips=0.1)
+    )
+    at_random = audit_update(GOOD, new, y=np.where(HAS_OUTCOME, Y, np.nan), **rule)
+    assert at_random.gate(limits={"ppv_change": 0.5}, strict=True)
+
+
+def test_a_pass_that_shows_nothing_does_not_say_to_ship():
+    few = audit_update(GOOD, GOOD, y=np.where(np.arange(N) < 3, Y, np.nan)).gate(max_flips=0.05)
+    assert few.conclusive and "too few outcomes" in few._advice()
+    assert few.checks["n"].tolist() == [N, 3, 3]
+    nobody = audit_update(GOOD, GOOD / 9, y=Y, threshold=0.99).gate(limits={"cost_change": 0.5})
+    assert nobody.conclusive and "for every row" in nobody._advice()
+
+
+@pytest.mark.parametrize("placeholder", [-1, 2])
+def test_a_placeholder_for_unknown_outcomes_is_refused(placeholder):
+    labels = (GOOD > 0.5) * 1, (POOR > 0.5) * 1
+    y = np.where(HAS_OUTCOME, Y, placeholder)
+    with pytest.raises(ValueError, match=f"outcomes are {placeholder}, which neither model"):
+        audit_update(*labels, y=y)
+    declared = audit_update(*labels, y=y, classes=[0, 1, placeholder])
+    assert declared.overall.loc["old_accuracy", "value"] == np.mean(labels[0] == y)
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from stability.asking import own_rules
 from stability.asking.answers import Answer, read_predictions, shared_classes
@@ -72,11 +73,9 @@ def decide_both(
         raise ValueError("top applies to scores, but old and new have only labels.")
     if classes is None:
         classes = _named_by_positive(answers, outcomes, positive)
-        for answer in answers.values():
-            if answer.labels is not None and answer.classes is None:
-                misreadings.require_labels_of_outcomes(answer.name, answer.labels, outcomes)
+        _require_one_set_of_classes(list(answers.values()), outcomes)
     classes = shared_classes(list(answers.values()), outcomes, classes)
-    if positive is None and not has_rule:
+    if positive is None:
         positive = _selected_by_own_threshold(sides)
 
     decided = {}
@@ -109,6 +108,18 @@ def _named_by_positive(answers: dict[str, Answer], outcomes: Any, positive: Any)
     if outcomes is None and are_bare and isinstance(positive, str):
         return [f"not {positive}", positive]
     return None
+
+
+def _require_one_set_of_classes(answers: list[Answer], outcomes: np.ndarray | None) -> None:
+    spoken = set()
+    for answer in answers:
+        if answer.classes is not None:
+            spoken |= set(answer.classes.tolist())
+        elif answer.labels is not None:
+            misreadings.require_labels_of_outcomes(answer.name, answer.labels, outcomes)
+            spoken |= set(pd.unique(answer.labels).tolist())
+    if outcomes is not None:
+        misreadings.require_no_placeholder(outcomes, spoken)
 
 
 def _selected_by_own_threshold(sides: dict[str, Any]) -> Any:

@@ -97,16 +97,21 @@ def _require_same_rule(anchored: Any, rule: Rule, classes: np.ndarray) -> None:
     own = threshold_in_use(anchored)
     if isinstance(rule, Likeliest) or (own is None and rule.threshold == 0.5 and len(classes) == 2):
         return
+    name = type(decider(anchored)).__name__
+    if rule.top is not None:
+        raise ValueError(
+            f"{name} holds decisions and not scores, so ranking by its scores would ignore its "
+            "anchor. It cannot be used with top."
+        )
     if own is None or own.value != rule.threshold:
+        has = "no threshold" if own is None else f"the threshold {own.value!r}"
         raise ValueError(
-            f"{type(decider(anchored)).__name__} does not decide by its scores alone, so a rule "
-            "applied to them would ignore its anchor. Give it the threshold itself."
+            f"{name} has {has}, and {rule.threshold:g} applied to its scores would ignore its "
+            "anchor. Fit it with the threshold that you use."
         )
-    if as_rule(own, classes, rule.positive) != rule:
-        raise ValueError(
-            f"The anchored model's threshold selects another class than "
-            f"{classes.tolist()[rule.positive or 0]!r}. Pass the same positive to both."
-        )
+    selected = classes.tolist()[as_rule(own, classes, rule.positive).selects]
+    if selected != classes.tolist()[rule.positive or 0]:
+        raise ValueError(f"{name}'s threshold selects {selected!r}. Pass the same positive here.")
 
 
 def _cuts_probabilities(wrapper: Any) -> bool:

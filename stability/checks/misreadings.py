@@ -73,3 +73,15 @@ def require_a_rule_that_divides(name: str, labels: np.ndarray, scores: np.ndarra
             f"As read, the {name} model gives every row the same decision, so flips would mean "
             "nothing. Pass the rule that it is used with: threshold (--threshold) or top (--top)."
         )
+
+
+def require_no_placeholder(y: np.ndarray, spoken: set[object]) -> None:
+    """Refuse a common third outcome that neither model has. It stands for one that is not known."""
+    shares = pd.Series(y).value_counts(normalize=True)
+    unspoken = [label for label in shares.index[shares > STRAY_SHARE] if label not in spoken]
+    if len(shares) > 2 and len(spoken) > 1 and unspoken:
+        raise ValueError(
+            f"{shares[unspoken[0]]:.0%} of the outcomes are {unspoken[0]!r}, which neither model "
+            "ever gives. If it means that the outcome is not known, make it missing (--missing). "
+            "If it is a real class, declare it with classes (--categories)."
+        )

@@ -132,16 +132,20 @@ def median_interval(values: ArrayLike) -> tuple[float, float, float]:
     return float(np.median(ordered)), float(ordered[outside]), float(ordered[-1 - outside])
 
 
+def angle(values: np.ndarray, lowest: float | np.ndarray) -> np.ndarray:
+    """Put a metric that runs from ``lowest`` to 1 on the arcsine scale.
+
+    There, the margin of a rate does not depend on its size, and falls as the root of the rows.
+    """
+    return np.arcsin(np.sqrt(np.clip((values - lowest) / (1 - lowest), 0, 1)))
+
+
 def widened(value: np.ndarray, limit: np.ndarray, n_comparisons: int, lowest: float) -> np.ndarray:
     """Move one end of some 95% intervals out, so that all hold together, by Bonferroni's rule.
 
-    The metric runs from ``lowest`` to 1. The margin is stretched on the arcsine scale, where a
-    rate's error does not depend on its size. It needs only what a saved result keeps.
+    It stretches the margin as an `angle`, and so needs only what a saved result keeps.
     """
-
-    def angle(x: np.ndarray) -> np.ndarray:
-        return np.arcsin(np.sqrt(np.clip((x - lowest) / (1 - lowest), 0, 1)))
-
     stretch = ndtri(ALPHA / 2 / max(n_comparisons, 1)) / ndtri(ALPHA / 2)
-    moved = angle(value) + stretch * (angle(limit) - angle(value))
+    centre = angle(value, lowest)
+    moved = centre + stretch * (angle(limit, lowest) - centre)
     return lowest + (1 - lowest) * np.sin(np.clip(moved, 0, np.pi / 2)) ** 2

@@ -16,6 +16,7 @@ from stability.checks.attributes import MISSING, attribute_table
 from stability.checks.labels import encode, known_labels
 from stability.inference.decisions import about_top
 from stability.inference.update import tables
+from stability.inference.update.outcomes import are_skewed
 from stability.inference.update.pair import UNKNOWN, OldAndNew
 from stability.results.audit_result import Audit
 from stability.results.update.result import Update
@@ -124,6 +125,7 @@ def audit_update(
         n_outcomes=None if outcomes is None or has_outcome.all() else len(outcomes),
         positive=None if rule.positive is None else classes.tolist()[rule.positive],
         threshold=rule.threshold,
+        outcomes_are_skewed=are_skewed(pair),
         anchored=keeps_old_decisions(new),
     )
     models = {name: side for name, side in sides.items() if hasattr(side, "predict")}

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stability.inference.intervals import angle
 from stability.inference.update import harms
 from stability.inference.update.limits import Limit
 from stability.inference.update.metrics import METRICS
@@ -17,6 +18,8 @@ def check_all(
     limits: list[Limit],
     *,
     n_rows: int,
+    n_outcomes: int,
+    outcomes_are_skewed: bool,
     strict: bool,
     min_rows: int,
 ) -> pd.DataFrame:
@@ -25,19 +28,27 @@ def check_all(
         raise ValueError("A gate needs at least one limit, such as max_flips=0.05.")
     tables = []
     for limit in limits:
+        declared = METRICS[limit.metric]
         if limit.metric not in overall.index:
-            needs = METRICS[limit.metric].needs
-            raise ValueError(f"A limit on {limit.metric} cannot be checked without {needs}.")
+            lacking = declared.needs
+            if "accuracy_change" in overall.index:
+                lacking = lacking.removeprefix("true labels and ")
+            raise ValueError(f"A limit on {limit.metric} cannot be checked without {lacking}.")
         if not limit.on_groups:
-            tables.append(_check_everyone(overall, limit, n_rows, strict))
+            n = n_outcomes if declared.uses_outcomes else n_rows
+            table = _check_everyone(overall, limit, n, strict)
         elif by_group.empty:
             raise ValueError("A limit on groups cannot be checked without sensitive features.")
         else:
-            tables.append(_check_groups(overall, by_group, limit, strict, min_rows))
+            table = _check_groups(overall, by_group, limit, strict, min_rows)
+        if outcomes_are_skewed and declared.uses_outcomes:  # they cannot show that a limit is kept
+            table["clear"] &= ~table["passed"]
+            table["passed"] &= not strict
+        tables.append(table)
     limited = {limit.metric for limit in limits if not limit.on_groups}
     for metric, allowed in harms.gross_harms(overall).items():
         if metric not in limited:
-            tables.append(_check_guard(overall, Limit(metric, metric, allowed), n_rows))
+            tables.append(_check_guard(overall, Limit(metric, metric, allowed), n_outcomes))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -103,7 +114,10 @@ def growth_to_settle(doubts: pd.DataFrame, any_will_do: bool) -> float:
     An interval's margin shrinks with the square root of the rows, and must come under the
     estimate's distance from its limit.
     """
-    excess = doubts["value"] - doubts["allowed"]
-    facing_end = doubts["at_least"].where(excess > 0, doubts["high"])
-    growth = (((facing_end - doubts["value"]) / excess) ** 2).fillna(np.inf)
+    lowest = doubts["metric"].map(lambda name: METRICS[name].metric.lowest)
+    facing_end = doubts["at_least"].where(doubts["value"] > doubts["allowed"], doubts["high"])
+    centre = angle(doubts["value"], lowest)
+    margin = angle(facing_end, lowest) - centre
+    distance = angle(doubts["allowed"], lowest) - centre
+    growth = ((margin / distance) ** 2).fillna(np.inf)
     return float(growth.min() if any_will_do else growth.max())

@@ -168,6 +168,11 @@ class UpdateMetric(NamedTuple):
     #: What it cannot be computed without.
     needs: str = "true labels"
 
+    @property
+    def uses_outcomes(self) -> bool:
+        """Whether it rests on the rows that have an outcome."""
+        return self.needs.startswith("true labels")
+
 
 def _level(name: str, meaning: str, term: RowTerm) -> Metric:
     return Metric(name, meaning, (term, rows))
@@ -183,6 +188,7 @@ _DECLARED = [
         title="Flips",
         worse="higher",
         harm="flips",
+        needs="decisions",
     ),
     UpdateMetric(
         _level("negative_flip_rate", "The old was right, and the new is wrong.", _negative_flips),

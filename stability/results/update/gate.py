@@ -101,7 +101,8 @@ class Gate:
         main = _outermost(main)
         reasons = [_reason(check) for check in main.head(MAX_REASONS).itertuples()]
         n_more = len(self._deciding) - len(reasons)
-        rest = f"The same goes for {n_more:,} more check(s)." if n_more else None
+        standing = "in doubt" if self.passed else "not passed"
+        rest = f"{n_more:,} more check(s) are {standing}." if n_more else None
         return printable(paragraph(self._verdict.headline, *reasons, rest, self._wrong_measure()))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
@@ -161,11 +162,22 @@ class Gate:
             )
         if against:
             return f"{against} Your limits allow that, so release it only if you meant them to."
-        if not harms.measures(update.overall):
-            return "It is within your limits. Without outcomes, nothing shows that it is as good."
-        if text.outcomes_miss_the_flips(update.overall, update._run):
-            return f"It is within your limits. {text.UNJUDGED}"
+        if doubt := self._other_doubt():
+            return f"It is within your limits, but they do not settle it. {doubt}"
         return "It is within your limits, and nothing shows it to be worse: ship it."
+
+    def _other_doubt(self) -> str | None:
+        """Say why a clear pass is not yet a reason to ship."""
+        update = self._update
+        if update.warnings:
+            return update.warnings[0]
+        if not harms.measures(update.overall):
+            return "Without outcomes, nothing shows that it is as good as the old model."
+        if update._run.outcomes_are_skewed:
+            return text.UNJUDGED
+        if not self.checks["clear"].all():
+            return "There are too few outcomes to rule out gross harm."
+        return None
 
     def _remedy(self) -> str:
         if set(self._deciding["metric"]) == {"flip_rate"} and not self._update._run.anchored:
@@ -174,6 +186,13 @@ class Gate:
 
     def _rows_to_settle(self) -> str:
         doubts = self._deciding
+        run = self._update._run
+        if run.outcomes_are_skewed and any(
+            METRICS[name].uses_outcomes for name in doubts["metric"]
+        ):
+            return text.UNJUDGED
+        if (doubts["n"] == 0).any():
+            return "A group has no outcomes. Get some, or leave it out."
         over = doubts[doubts["value"] > doubts["allowed"]]
         if self.passed or over.empty:
             growth = growth_to_settle(doubts, any_will_do=False)
@@ -181,8 +200,12 @@ class Gate:
             growth = growth_to_settle(over, any_will_do=True)
         if growth > MAX_GROWTH:
             return "No likely number of rows would settle it, so widen the limit or merge groups."
-        n_rows = float(f"{growth * self._update._run.n_test:.2g}")
-        return f"If the estimates hold, about {n_rows:,.0f} such rows would settle it."
+        n_rows = float(f"{growth * run.n_test:.2g}")
+        source = " from new units" if run.grouped else ""
+        return (
+            f"If the estimates hold, about {n_rows:,.0f} such rows{source} would show on which "
+            "side of the limit it is."
+        )
 
     def _listed(self) -> list[Listed]:
         """Return every check on all rows, and the worst of those on groups."""
@@ -219,6 +242,8 @@ def _who(check: Any) -> str:
 
 
 def _found(check: Any) -> str:
+    if check.n == 0:
+        return "no outcomes"
     if check.attribute != "" and check.n < grouped.FEWEST_SHOWN:
         return "too few rows to show"
     if pd.isna(check.value):
@@ -231,8 +256,6 @@ def _allowed(check: Any) -> str:
 
 
 def _standing(check: Any) -> str:
-    if check.guard and check.passed and not check.clear:
-        return "no gross harm seen"
     if not check.passed and not check.value > check.allowed:
         return "not shown to be within"
     return STANDINGS[check.passed, check.clear]
@@ -245,15 +268,14 @@ def _listed(check: Any) -> Listed:
 
 
 def _reason(check: Any) -> str:
-    who = "Overall"
-    if check.attribute != "":
-        size = (
-            f"{check.n:,}" if check.n >= grouped.FEWEST_SHOWN else f"under {grouped.FEWEST_SHOWN}"
-        )
-        who = f"For {_who(check)} ({size} rows)"
+    who = "Overall" if check.attribute == "" else f"For {_who(check)}"
+    if check.attribute != "" and check.n >= grouped.FEWEST_SHOWN:
+        who += f" ({check.n:,} rows)"
     found = _found(check).replace(" (", " points (")
     if check.guard:
-        allowed = f"no gate allows over {_allowed(check)} without a limit on {check.metric}"
+        allowed = (
+            f". Over {_allowed(check)} is gross harm, unless you set a limit on {check.metric}"
+        )
     else:
-        allowed = f"{_allowed(check)} is allowed"
-    return f"{who}, {METRICS[check.metric].harm}: {found}, where {allowed}."
+        allowed = f", where {_allowed(check)} is allowed"
+    return f"{who}, {METRICS[check.metric].harm}: {found}{allowed}."

@@ -116,6 +116,8 @@ class Update(Result):
             self.by_group,
             given,
             n_rows=self._run.n_test,
+            n_outcomes=self._run.n_outcomes or self._run.n_test,
+            outcomes_are_skewed=self._run.outcomes_are_skewed,
             strict=strict,
             min_rows=min_rows,
         )

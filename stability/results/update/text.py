@@ -10,7 +10,7 @@ from stability.results import grouped
 from stability.results.prose import change, paragraph, points, rate
 
 FEWER_FLIPS = "`AnchoredClassifier` retrains with fewer flips."
-UNJUDGED = "Rows with no outcome flip more than the rest, so the outcomes do not judge it fairly."
+UNJUDGED = "To judge the flips, get outcomes for a sample of the flipped rows."
 
 
 class UpdateRun(NamedTuple):
@@ -27,6 +27,8 @@ class UpdateRun(NamedTuple):
     threshold: float | None = None
     #: Whether the new model already keeps old decisions.
     anchored: bool = False
+    #: Whether outcomes are missing mostly for some kind of flip.
+    outcomes_are_skewed: bool = False
 
 
 def finding(
@@ -53,9 +55,11 @@ def _quality(overall: pd.DataFrame, run: UpdateRun) -> str:
     measures = harms.measures(overall)
     if not measures:
         return "Without true labels, there is no telling which are for the better."
-    partial = (
-        f"Only {run.n_outcomes:,} of them have an outcome to judge by." if run.n_outcomes else ""
-    )
+    partial = ""
+    if run.n_outcomes:
+        partial = f"Only {run.n_outcomes:,} of them have an outcome to judge by."
+    if run.outcomes_are_skewed:
+        partial += " Those miss most of one kind of flip, so the figures that follow may mislead."
     old, new = overall.loc[["old_accuracy", "new_accuracy"], "value"]
     accuracy = f"Accuracy goes from {old:.1%} to {new:.1%}"
     if measures == ["cost_change"]:
@@ -182,14 +186,6 @@ def concern(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
     return f"The new model is clearly worse for {worst['attribute']} = {worst['group']}."
 
 
-def outcomes_miss_the_flips(overall: pd.DataFrame, run: UpdateRun) -> bool:
-    """Say whether the rows that have an outcome clearly flip less than the others."""
-    if not run.n_outcomes:
-        return False
-    at_most = overall.loc[["negative_flip_rate", "positive_flip_rate"], "high"].sum()
-    return bool(at_most < overall.loc["flip_rate", "low"])
-
-
 def advice(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> str:
     """Say what to do when there is no gate. Only a gate says to ship."""
     measures = harms.measures(overall)
@@ -199,7 +195,7 @@ def advice(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> str
         return "No decision changes on these rows."
     if not measures:
         return "Check some of the flipped rows, or run this again once the outcomes are known."
-    if outcomes_miss_the_flips(overall, run):
+    if run.outcomes_are_skewed:
         return UNJUDGED
     fewer = None if run.anchored else FEWER_FLIPS
     if any(harms.everyone(overall, metric)["high"].item() < 0 for metric in measures):
