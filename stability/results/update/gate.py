@@ -252,7 +252,7 @@ def _found(check: Any) -> str:
 
 
 def _allowed(check: Any) -> str:
-    return f"{100 * check.allowed:.3g}" if check.guard else f"{100 * check.allowed:g}"
+    return f"{100 * check.allowed:.3g}"
 
 
 def _standing(check: Any) -> str:
