@@ -4,6 +4,7 @@
 from . import metrics as metrics
 from .models.anchored import AnchoredClassifier as AnchoredClassifier
 from .models.ensemble import ApproximatingEnsemble as ApproximatingEnsemble
+from .models.holding import hold_scores as hold_scores
 from .models.loss import dct_loss as dct_loss
 from .models.mlp import DropoutMLPClassifier as DropoutMLPClassifier
 from .models.stable import StableClassifier as StableClassifier

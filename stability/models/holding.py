@@ -1,0 +1,137 @@
+"""Hold each score where it was, as long as that is within a band around the new estimate."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stability.checks.alignment import count_rows, shared_index
+from stability.checks.arguments import check_number
+from stability.checks.supplied import as_probabilities
+
+#: So many halvings find a shift to the last bit.
+N_HALVINGS = 54
+
+
+class Band(NamedTuple):
+    """The lowest and the highest score that each estimate allows."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
+    """Keep each row's previous probability, unless the new one is too far from it.
+
+    A score that is too far moves only to the edge of a band around the new one. So at any
+    threshold t, a decision changes only if the new probability is more than
+    ``margin × 2t(1 − t)`` beyond t. Store the result, and pass it next time as ``previous``.
+
+    Read more in :doc:`the guide to a monthly retrain </retraining>`.
+
+    Parameters
+    ----------
+    new : array-like of shape (n_rows,) or (n_rows, n_classes)
+        The new model's probabilities, of one class or of all.
+    previous : array-like of the same shape
+        The scores now in use, for the same rows. NaN marks a new row. The columns of two
+        DataFrames are matched by name.
+    margin : float
+        The band's width. At a probability of ½, it reaches about half this far each way.
+
+    Returns
+    -------
+    ndarray, Series or DataFrame
+        The held scores, shaped and labelled as ``new``. With several classes, a row that must move
+        makes the shortest move that puts every class in its band and keeps their sum.
+
+    See Also
+    --------
+    audit_update : Measures the flips, and what holding costs.
+    AnchoredClassifier : Keeps decisions for rows that have no stored score.
+
+    Examples
+    --------
+    >>> from stability import hold_scores
+    >>> hold_scores([0.52, 0.9, 0.3], previous=[0.48, 0.2, float("nan")]).round(2)
+    array([0.48, 0.86, 0.3 ])
+    """
+    margin = check_number("margin", margin)
+    shared_index(count_rows(new, "new"), "new", new=new, previous=previous)
+    if isinstance(new, pd.DataFrame) and isinstance(previous, pd.DataFrame):
+        if set(new.columns) != set(previous.columns):
+            raise ValueError(
+                f"The columns of new, {list(new)}, cannot be aligned with those of previous, "
+                f"{list(previous)}."
+            )
+        previous = previous[new.columns]
+    estimates = _as_numbers(new, "new")
+    as_probabilities(estimates[None], "new")
+    held = _moved_into_band(_stored_or(estimates, previous), estimates, margin)
+    if isinstance(new, pd.DataFrame):
+        return pd.DataFrame(held, new.index, new.columns)
+    if isinstance(new, pd.Series):
+        return pd.Series(held, new.index, name=new.name)
+    return held
+
+
+def band(p: np.ndarray, margin: float) -> Band:
+    """Return the thresholds t for which |p − t| ≤ margin × 2t(1 − t), which form an interval."""
+    low = np.minimum(_lower_root(p, margin), p)  # rounding must not put p outside its own band
+    high = np.maximum(1 - _lower_root(1 - p, margin), p)
+    return Band(low, high)
+
+
+def _lower_root(p: np.ndarray, margin: float) -> np.ndarray:
+    """Solve p − t = margin × 2t(1 − t), in the form that holds at a margin of zero too."""
+    slope = 1 + 2 * margin
+    return 2 * p / (slope + np.sqrt(np.maximum(slope**2 - 8 * margin * p, 0)))
+
+
+def _as_numbers(scores: Any, name: str) -> np.ndarray:
+    if np.ndim(scores) not in (1, 2):
+        raise ValueError(f"{name} must be rows, or rows × classes; got shape {np.shape(scores)}.")
+    try:
+        numbers = pd.DataFrame(scores).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers: {error}") from error
+    return numbers.reshape(np.shape(scores))
+
+
+def _stored_or(estimates: np.ndarray, previous: Any) -> np.ndarray:
+    """Return the previous scores, with its own estimates for each new row."""
+    stored = _as_numbers(previous, "previous")
+    if stored.shape != estimates.shape:
+        raise ValueError(
+            f"previous has the shape {stored.shape}, which cannot be aligned with that of new, "
+            f"{estimates.shape}."
+        )
+    holes = np.isnan(stored).reshape(len(stored), -1)
+    is_partial = holes.any(axis=1) & ~holes.all(axis=1)
+    if is_partial.any():
+        raise ValueError(
+            f"Row {is_partial.argmax()} of previous lacks only some classes. A new row must lack "
+            "them all, and a class that had no score takes 0."
+        )
+    filled = np.where(np.isnan(stored), estimates, stored)
+    as_probabilities(filled[None], "previous")
+    return filled
+
+
+def _moved_into_band(stored: np.ndarray, estimates: np.ndarray, margin: float) -> np.ndarray:
+    low, high = band(estimates, margin)
+    held = np.clip(stored, low, high)
+    if held.ndim == 2 and held.shape[1] > 2:  # two classes' clips already keep their sum
+        moved = (held != stored).any(axis=1)
+        totals = estimates[moved].sum(axis=1, keepdims=True)
+        held[moved] = _nearest_with_sum(stored[moved], Band(low[moved], high[moved]), totals)
+    return held
+
+
+def _nearest_with_sum(stored: np.ndarray, allowed: Band, totals: np.ndarray) -> np.ndarray:
+    """Add one shift to all of a row's classes before the clip, found by halving its range."""
+    shift = np.zeros_like(totals)
+    for step in 0.5 ** np.arange(1, N_HALVINGS + 1):
+        sums = np.clip(stored + shift, allowed.low, allowed.high).sum(axis=1, keepdims=True)
+        shift += step * np.sign(totals - sums)
+    return np.clip(stored + shift, allowed.low, allowed.high)
