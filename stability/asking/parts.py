@@ -70,7 +70,7 @@ def refitted_parameters(estimator: Any) -> dict[str, Any]:
     """Return an estimator's own parameters, less any that holds a deployed model."""
     parameters = dict(estimator.get_params(deep=False))
     for name in traits_of(estimator).never_refitted:
-        del parameters[name]
+        parameters.pop(name, None)  # a subclass may not take it
     return parameters
 
 

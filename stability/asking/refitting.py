@@ -54,7 +54,7 @@ def require_classifier(estimator: Any) -> None:
 def has_anchor(estimators: Any) -> bool:
     """Say whether any part of some models is anchored to a deployed one."""
     return any(
-        getattr(part, name) is not None
+        getattr(part, name, None) is not None
         for part in parts_of(estimators)
         for name in traits_of(part).never_refitted
     )
