@@ -209,7 +209,7 @@ def test_a_failed_write_to_the_cache_names_the_path():
         "import resource, sys; from stability.cli.main import main; "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); sys.exit(main())"
     )
-    arguments = ["audit", "a.csv", "--target", "y", "--cache", "cache_dir"]
+    arguments = ["audit", "a.csv", "--target", "y", "--keep", "x", "--cache", "cache_dir"]
     run = subprocess.run(
         [sys.executable, "-B", "-c", code, *arguments], capture_output=True, text=True, check=False
     )
@@ -227,7 +227,7 @@ def assert_harmless(text):
     [
         "update FILE --old old --new new --target y --by GROUP --max-group-flips 1 --rows OUT",
         "update FILE --old old --new new --target y --by GROUP --max-group-flips 1 --json",
-        "audit FILE --target y --by GROUP --model tree",
+        "audit FILE --target y --by GROUP --model tree --keep x old",
         "audit FILE --target absent --traceback",
         "audit FILE --target y GROUP",
         "audit OUT --target y",

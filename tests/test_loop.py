@@ -3,7 +3,6 @@ import re
 import shutil
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import grimp
 import numpy as np
@@ -171,12 +170,12 @@ def test_no_truncation_or_flipped_byte_is_read_as_a_wrong_result(tmp_path):
 
 
 def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
-    def fill_the_disk(path, data):
+    def fill_the_disk(earlier, path, data):
         path.write_text("half")
         raise OSError("No space left on device")
 
     write_atomically(tmp_path / "file", b"old")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr("stability.fitting.store._write_like", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         write_atomically(tmp_path / "file", b"new")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "old"}
