@@ -23,7 +23,6 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
-    GroupKFold,
     TunedThresholdClassifierCV,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -31,6 +30,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
+from test_real_models import PersonFold
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from stability import (
@@ -303,16 +303,6 @@ def test_routed_weights_reach_a_wrapped_model(wrap, request_):
         routed = clone(make_pipeline(wrap(inner).set_params(random_state=0)))
         routed.fit(X, y, **{"sample_weight" if request_ is True else request_: weights})
     np.testing.assert_allclose(routed.predict_proba(TEST), direct.predict_proba(TEST))
-
-
-class PersonFold(GroupKFold):
-    """Expects the groups to be the people that the last feature numbers."""
-
-    def split(self, X, y=None, groups=None):
-        assert (
-            len(set(zip(X[:, -1], groups, strict=True))) == len(set(groups)) == len(set(X[:, -1]))
-        )
-        return super().split(X, y, groups)
 
 
 @pytest.mark.parametrize("routing", [False, True])

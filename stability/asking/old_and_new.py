@@ -67,7 +67,6 @@ def decide_both(
     for name, side in sides.items():
         has_rule = top is not None or thresholds[name] is not None
         answers[name] = _answer(name, side, X, outcomes, has_rule=has_rule, ranks=top is not None)
-    has_rule = top is not None or threshold is not None
     # A threshold still prices the mistakes of labels that were made with it.
     if top is not None and all(answer.scores is None for answer in answers.values()):
         raise ValueError("top applies to scores, but old and new have only labels.")
@@ -82,7 +81,7 @@ def decide_both(
     for name, answer in answers.items():
         keywords = {"positive": positive, "threshold": thresholds[name], "top": top}
         decided[name] = _decide(sides[name], answer, classes, keywords)
-    if not has_rule:
+    if top is None and threshold is None:
         _require_one_reading(sides, decided, anchored="new", plain="old")
         _require_one_reading(sides, decided, anchored="old", plain="new")
     return BothDecided(classes, **decided)

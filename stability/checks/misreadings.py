@@ -66,11 +66,11 @@ def require_better_than_chance(
     )
 
 
-def require_a_rule_that_divides(name: str, labels: np.ndarray, scores: np.ndarray) -> None:
-    """Refuse a rule that gives every row one decision, though the scores tell them apart."""
+def require_a_rule_that_divides(labels: np.ndarray, scores: np.ndarray) -> None:
+    """Refuse an old rule that gives every row one decision, though its scores tell them apart."""
     if np.ptp(labels) == 0 and (scores != scores[0]).any():
         raise ValueError(
-            f"As read, the {name} model gives every row the same decision, so flips would mean "
+            "As read, the old model gives every row the same decision, so flips would mean "
             "nothing. Pass the rule that it is used with: threshold (--threshold) or top (--top)."
         )
 

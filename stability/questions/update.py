@@ -177,7 +177,7 @@ def _require_read_rightly(
     if old.scores is not None and (
         isinstance(old.rule, Likeliest) or np.ptp(decided.new.labels) == 0
     ):
-        misreadings.require_a_rule_that_divides("old", old.labels, old.scores)
+        misreadings.require_a_rule_that_divides(old.labels, old.scores)
     if truth is None:
         return
     classes = decided.classes.tolist()
