@@ -95,9 +95,9 @@ class KeptFunction:
         if self._function is None:
             if self._python != PYTHON:
                 major, minor = self._python
-                raise ValueError(
+                raise RuntimeError(
                     f"The function {self.__name__} was saved under Python {major}.{minor}, and "
-                    "runs only there. Use that version, or pass stored decisions as previous."
+                    "runs only there. Use that version, or pass stored scores as previous."
                 )
             self._function = cloudpickle.loads(self._pickled)
         return self._function(X)

@@ -1,6 +1,7 @@
 """Giving a model the columns that it was fitted on: by name, in its order, and of its types."""
 
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import pandas as pd
@@ -66,24 +67,27 @@ def _are_unnamed(columns: Sequence[Any]) -> bool:
 
 
 def _with_categories(X: pd.DataFrame, categories: dict[int, list[Any] | None]) -> pd.DataFrame:
+    dtypes = X.dtypes.tolist() if categories else []
     for position, known in categories.items():
         if position >= X.shape[1]:  # the model will refuse so few columns
             break
-        column = X.iloc[:, position]
-        wanted = column if column.dtype == "category" else column.astype("category")
-        if known:
-            wanted = _spelt_as(known, wanted)
-        if wanted is not column:
-            X = X.copy(deep=False)
-            X.isetitem(position, wanted)
+        dtype = dtypes[position]
+        if isinstance(dtype, pd.CategoricalDtype) and _are_spelt_alike(known, dtype.categories):
+            continue
+        column = X.iloc[:, position].astype("category")
+        if known and not _are_spelt_alike(known, column.cat.categories):
+            column = _spelt_as(known, column)
+        X = X.copy(deep=False)
+        X.isetitem(position, column)
     return X
+
+
+def _are_spelt_alike(known: list[Any] | None, found: pd.Index) -> bool:
+    return not known or is_numeric_dtype(found.dtype) == isinstance(known[0], Number)
 
 
 def _spelt_as(known: list[Any], column: pd.Series) -> pd.Series:
     """Match 7 with "7" or "007", where LightGBM would silently take every value for missing."""
-    found = column.cat.categories
-    if is_numeric_dtype(found) == is_numeric_dtype(pd.Index(known)):
-        return column
     by_number = dict(zip(pd.to_numeric(known, errors="coerce"), known, strict=True))
     numbers = pd.to_numeric(column.astype(object), errors="coerce")
     return numbers.map(by_number, na_action="ignore").astype("category")

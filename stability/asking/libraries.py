@@ -27,8 +27,9 @@ def predicting_function(model: Any) -> Callable[[Any], Any]:
 
 def column_names(model: Any) -> Any:
     """Return the names that a fitted model records for its columns, or None."""
-    if hasattr(model, "feature_names_in_"):
-        return model.feature_names_in_
+    names = getattr(model, "feature_names_in_", None)  # LightGBM's takes time, so read it once
+    if names is not None:
+        return names
     if comes_from(model, "catboost"):
         return model.feature_names_
     if not is_native_booster(model):

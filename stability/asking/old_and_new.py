@@ -132,8 +132,8 @@ def _decide(side: Any, answer: Answer, classes: np.ndarray, keywords: dict[str, 
     uses_scores = answer.labels is None
     is_classifier = answer.labels is not None and answer.classes is not None
     if is_classifier and not isinstance(rule, Likeliest):
-        # This refuses a rule that the model cannot take, and leaves an anchored one alone.
-        uses_scores = not isinstance(own_rules.rule_for(side, classes, **keywords), Likeliest)
+        own_rules.rule_for(side, classes, **keywords)  # refuses one that the model cannot take
+        uses_scores = True
     if uses_scores and scores is not None:
         labels = rule.decide(scores.T)
     else:
@@ -150,11 +150,11 @@ def _require_one_reading(
 ) -> None:
     """Refuse scores with no rule beside an anchored threshold, which may or may not be theirs."""
     threshold = decided[anchored].rule.threshold
-    if threshold in (None, 0.5) or not own_rules.keeps_old_decisions(sides[anchored]):
+    if threshold in (None, 0.5) or not own_rules.holds_scores(sides[anchored]):
         return
     model = sides[plain]
     gives_probabilities = hasattr(model, "predict_proba") or not hasattr(model, "classes_")
-    has_rule = own_rules.keeps_old_decisions(model) or decided[plain].rule.threshold
+    has_rule = own_rules.holds_scores(model) or decided[plain].rule.threshold
     if decided[plain].scores is not None and gives_probabilities and not has_rule:
         raise ValueError(
             f"{anchored} decides at a threshold of {threshold:g}, and {plain} has none of its own. "

@@ -60,9 +60,9 @@ def mean_threshold(fitted: list[Any]) -> OwnThreshold | None:
     return found[0]._replace(value=float(np.mean([own.value for own in found])))
 
 
-def keeps_old_decisions(model: Any) -> bool:
-    """Say whether a model's decisions owe something to an earlier model's."""
-    return traits_of(decider(model)).keeps_old_decisions
+def holds_scores(model: Any) -> bool:
+    """Say whether a model is an `AnchoredClassifier`, however it is wrapped."""
+    return traits_of(decider(model)).holds_scores
 
 
 def as_rule(own: OwnThreshold, classes: np.ndarray, positive: int | None) -> Threshold:
@@ -76,9 +76,6 @@ def as_rule(own: OwnThreshold, classes: np.ndarray, positive: int | None) -> Thr
 def rule_for(estimator: Any, classes: np.ndarray, positive: Any, threshold: Any, top: Any) -> Rule:
     """Return the rule to apply to a model's scores: the user's, or else the model's own."""
     rule = given_rule(classes, positive, threshold, top)
-    if keeps_old_decisions(estimator):
-        _require_same_rule(estimator, rule, classes)
-        return Likeliest(rule.positive)  # under which a model's own labels stand
     name = type(estimator).__name__
     if threshold is not None and not hasattr(estimator, "predict_proba"):
         raise ValueError(
@@ -91,27 +88,6 @@ def rule_for(estimator: Any, classes: np.ndarray, positive: Any, threshold: Any,
     if own and isinstance(rule, Likeliest) and len(classes) == 2:
         return as_rule(own, classes, rule.positive)
     return rule
-
-
-def _require_same_rule(anchored: Any, rule: Rule, classes: np.ndarray) -> None:
-    own = threshold_in_use(anchored)
-    if isinstance(rule, Likeliest) or (own is None and rule.threshold == 0.5 and len(classes) == 2):
-        return
-    name = type(decider(anchored)).__name__
-    if rule.top is not None:
-        raise ValueError(
-            f"{name} holds decisions and not scores, so ranking by its scores would ignore its "
-            "anchor. It cannot be used with top."
-        )
-    if own is None or own.value != rule.threshold:
-        has = "no threshold" if own is None else f"the threshold {own.value!r}"
-        raise ValueError(
-            f"{name} has {has}, and {rule.threshold:g} applied to its scores would ignore its "
-            "anchor. Fit it with the threshold that you use."
-        )
-    selected = classes.tolist()[as_rule(own, classes, rule.positive).selects]
-    if selected != classes.tolist()[rule.positive or 0]:
-        raise ValueError(f"{name}'s threshold selects {selected!r}. Pass the same positive here.")
 
 
 def _cuts_probabilities(wrapper: Any) -> bool:

@@ -20,8 +20,8 @@ class Traits(NamedTuple):
     leaves_rows_out: bool = False
     #: Its ``fit`` takes ``groups``.
     takes_groups: bool = False
-    #: Its decisions do not follow from its scores alone.
-    keeps_old_decisions: bool = False
+    #: It holds its scores near those of an earlier model.
+    holds_scores: bool = False
     threshold: OwnThreshold | None = None
 
 

@@ -33,6 +33,8 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     """Copy some rows."""
     if isinstance(table, np.ndarray):
         return table.take(rows, axis=0)
+    if isinstance(table, pd.DataFrame):
+        return table.take(rows)
     frame = foreign_frame(table)
     if frame is not None:
         return frame[rows].to_native()

@@ -1,10 +1,11 @@
-"""Retrain any model, and change a decision only where the change is worth it.
+"""Retrain any model, and move a score only where the new fits clearly disagree with it.
 
-A fitted model never consults its ``anchor`` parameter. It reads ``_history``: the earlier versions,
-newest first, each stripped of its own anchor and history, and then perhaps one plain model.
-``_anchor_at_fit`` shows whether the parameter still is that history, to pickle it only once.
+A fitted model never consults its ``anchor`` parameter. It reads ``_history``: the earlier versions
+that it keeps, newest first, each stripped of its own anchor and history. The last may be plain.
+A pickle holds ``_anchor_copy`` in the parameter's place, if that is still ``_anchor_at_fit``.
 """
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,14 +20,18 @@ from stability.asking.traits import OwnThreshold, Traits
 from stability.checks import cautions
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_count, check_number
-from stability.checks.labels import encode, positions
+from stability.checks.labels import encode, positions, require_one_spelling
 from stability.fitting.problem import Problem
 from stability.fitting.splits import Fit
-from stability.models import chain, margins
+from stability.models.chain import margins, old_decisions, plain, stored, versions
+from stability.models.chain.plain import PlainVersion
+from stability.models.chain.refusals import where_accepted
+from stability.models.chain.versions import Served
+from stability.models.holding import moved_into_band
 from stability.models.wrapping import Members, Wrapper
 
-#: The rows are cut into folds so many times, and a member is fitted without each fold.
-N_CUTS, N_FOLDS = 2, 3
+#: The rows are cut into so many folds, and a member is fitted without each.
+N_FOLDS = 3
 #: So many held-out rows fix the automatic margin well enough, and more would slow the fit.
 N_JUDGED_ROWS = 2000
 #: So many rows show whether an anchor works, and whether a model decides by its probabilities.
@@ -34,13 +39,14 @@ N_PROBED_ROWS = 200
 
 
 class AnchoredClassifier(Wrapper):
-    """Retrain a classifier, but keep the deployed model's decision wherever a change gains little.
+    """Retrain a classifier, but keep each deployed score unless the new estimate is far from it.
 
-    It fits six copies of your model, each without a third of the rows, and averages their
-    probabilities. A row keeps its old decision unless another class is likelier by more than a
-    margin. So it consults the deployed model when it predicts, on close calls only.
+    It fits three copies of your model, each without a third of the rows. Their mean probability is
+    a row's *estimate*. The row keeps its old score while that is inside a band around the estimate,
+    and otherwise moves to the band's edge, as in `hold_scores`. The old scores come from earlier
+    versions, a few of which it keeps, or from ``previous``.
 
-    Read more in :doc:`the chapter on updates </flips>`.
+    Read more in :doc:`the guide to a monthly retrain </retraining>`.
 
     Parameters
     ----------
@@ -49,22 +55,24 @@ class AnchoredClassifier(Wrapper):
     anchor : fitted classifier or callable, optional
         The deployed model: an earlier ``AnchoredClassifier``, any other classifier, a native
         Booster, or a function from rows to labels or probabilities. It gets its own columns.
-        It is never refitted or changed, even by ``clone``.
+        It is never refitted or changed, even by ``clone``. If it gives only labels, a score
+        moves from its estimate only as far as it must to keep the label.
     margin : float or "auto"
-        By how much the best class's probability must beat the old decision's. ``"auto"`` is narrow
-        where many rows are close calls, and up to 0.5 where few are.
+        The band's width. At any threshold t, a decision stands while the estimate is within
+        ``margin × 2t(1 − t)`` of t. ``"auto"`` is at most 0.5. It is narrower where many rows are
+        close calls, and where the scores have drifted one way since the oldest version.
     flip_budget : float, optional
         Instead, take the narrowest margin that is estimated to flip at most this share of rows,
         whatever their weights.
         The estimate tends to be too high, unless the rows to come have drifted.
     threshold : float, optional
-        Select the positive class where its probability is at least this, t. The old decision then
-        stands within ``margin × 2t(1 − t)`` of it. By default it is the estimator's own threshold,
-        fixed or tuned, or else the anchor's. It also applies to an anchor that has none.
+        `predict` selects the positive class where its score is at least this. By default it is the
+        estimator's own threshold, fixed or tuned, or else the anchor's. A new threshold applies to
+        the old scores, so it takes full effect at once.
     positive : label, optional
         The class that the threshold selects. By default it is the anchor's, or the second of two.
-    max_history : int, optional
-        Keep only so many earlier versions, which bounds the saved size at a price in flips.
+    max_history : int or None
+        Keep so many earlier versions: the first, and the latest. None keeps them all.
     n_jobs, random_state
         Workers for the fits, and the seed of their folds and models.
 
@@ -74,11 +82,16 @@ class AnchoredClassifier(Wrapper):
         The margin in use.
     estimators_ : list
         The fitted copies.
+    version_ : int
+        One more than the anchor's. An ordinary model, or a model with no anchor, is version 0.
+    versions_ : dict
+        The fitted models of each version that is kept, this one included, by its number.
     classes_ : ndarray
         The labels, in the order of `predict_proba`'s columns.
 
     See Also
     --------
+    hold_scores : Needs only stored scores and one ordinary model.
     audit_update : Counts the flips, and gates the release.
 
     Examples
@@ -94,8 +107,8 @@ class AnchoredClassifier(Wrapper):
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "is_new": True}
-    #: Whether a plain anchor's decisions are our rule applied to its scores, and not its labels.
-    _reads_anchors_scores = False
+    #: A version stored by release 0.1 lacks this. It holds decisions, and so keeps its own.
+    _holds_scores = False
 
     def __init__(
         self,
@@ -106,7 +119,7 @@ class AnchoredClassifier(Wrapper):
         flip_budget: float | None = None,
         threshold: float | None = None,
         positive: Any = None,
-        max_history: int | None = None,
+        max_history: int | None = 4,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -143,45 +156,41 @@ class AnchoredClassifier(Wrapper):
         self._check_parameters()
         problem = self._problem(X, y, groups)
         classes = problem.test_rows.classes
-        history = self._earlier_versions()
         judged = _new_rows(is_new, problem.X)
         if self.flip_budget is None:
             judged = _spread(judged, N_JUDGED_ROWS)
+        anchor = self._copy_of_anchor()
         rule = self._rule_with(own_rules.fixed_threshold(self.estimator), classes)
-        opinion = _opinion_of(history, problem, rule)
+        history, warnings = self._history_from(anchor, problem, rule)
 
-        def plan() -> list[Fit]:
-            return [fit for _ in range(N_CUTS) for fit in problem.sampler.folds(N_FOLDS)]
-
-        members = self._fit_members(problem, plan, params)
-        rule = self._rule_of(members, problem)
+        members = self._fit_members(problem, partial(problem.sampler.folds, N_FOLDS), params)
+        self._rule = vars(self._rule_of(members, problem))
         self.estimators_ = members.models
         self.classes_ = classes
+        self.version_ = anchor.version_ + 1 if _is_chain(anchor) else int(anchor is not None)
         self._seen = members.classes
-        self._rule = vars(rule)
+        self._holds_scores = True
         self._history = history
         self._anchor_at_fit = self.anchor
-        self._reads_anchors_scores = _needs_our_rule(self.anchor, opinion, rule)
+        self._anchor_copy = anchor
 
         if self.margin != "auto":
             self.margin_ = float(self.margin)
         else:
-            gains = margins.gains(self._held_out_scores(members.fits, problem.X, judged), rule)
-            weights = params.get("sample_weight")
-            self.margin_ = self._margin(gains, problem.X, judged, weights)
-        cautions.announce(members.warnings)
+            self.margin_ = self._margin(problem, members.fits, judged, params.get("sample_weight"))
+        cautions.announce(warnings + members.warnings)
         return self
 
     def predict(self, X: Any, *, previous: Any = None) -> np.ndarray:
-        """Return each row's old decision, unless another class is better by more than the margin.
+        """Return the rule's decisions on the held scores: the likeliest class, or the threshold's.
 
         Parameters
         ----------
         X : table or array
             The rows.
         previous : array-like, optional
-            Their stored decisions, which stand in for the anchor's. The anchor is consulted only
-            where one is missing.
+            Their stored scores, as for `predict_proba`, or their stored decisions. A decision
+            stands unless another class is better by more than the margin.
 
         Returns
         -------
@@ -189,29 +198,99 @@ class AnchoredClassifier(Wrapper):
             The labels.
         """
         X = self._own_columns(X)
-        rows = np.arange(count_rows(X, "X"))
-        if previous is None:
-            return self._decisions(X, rows)
-        shared_index(len(rows), "X", X=X, previous=previous)
-        stored = np.asarray(previous, dtype=object).reshape(len(rows))
-        is_stored = ~pd.isna(stored)
-        labels = np.empty(len(rows), self.classes_.dtype)
-        if is_stored.any():
-            _require_known(stored[is_stored], [self, *self._history])
-            options = self._options(X, rows[is_stored])
-            labels[is_stored] = options.choose(slice(None), stored[is_stored])
-        if not is_stored.all():
-            labels[~is_stored] = self._decisions(X, rows[~is_stored])
-        return labels
+        rule = stored_rule(self._rule)
+        if previous is None or not stored.are_decisions(previous, self.classes_):
+            return self.classes_[rule.decide(self.predict_proba(X, previous=previous).T)]
+        shared_index(count_rows(X, "X"), "X", X=X, previous=previous)
+        labels = stored.decisions(previous, [self, *self._history])
+        own = self._own_estimates(X)
+        old = positions(labels, self.classes_)
+        decided = old_decisions.kept_or_best(own.scores, old, rule, self.margin_)
+        new_rows = np.flatnonzero(pd.isna(labels))
+        if len(new_rows):
+            decided[new_rows] = rule.decide(self._served(own, X, new_rows).scores.T)
+        return self.classes_[decided]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the new copies' mean probabilities, as rows × classes.
+    def predict_proba(self, X: Any, *, previous: Any = None) -> np.ndarray:
+        """Return the held scores, which `predict` follows on every row.
 
-        They owe nothing to the anchor. So on a close call, `predict` may give a class that is not
-        the likeliest here: use `predict` for decisions. Without probabilities, these are votes.
+        Parameters
+        ----------
+        X : table or array
+            The rows.
+        previous : array-like, optional
+            Their stored scores: a column for each class, or with two classes only the positive
+            one's. Earlier versions are consulted only for a row whose score is missing.
+
+        Returns
+        -------
+        ndarray
+            Rows × classes.
         """
         X = self._own_columns(X)
-        return self._scores(X, np.arange(count_rows(X, "X")))
+        own = self._own_estimates(X)
+        if previous is None:
+            return self._served(own, X, np.arange(len(own.scores))).scores
+        shared_index(len(own.scores), "X", X=X, previous=previous)
+        scores = stored.scores(previous, own.scores, self.classes_, own.rule.positive)
+        is_new = np.isnan(scores[:, 0])
+        scores[~is_new] = moved_into_band(scores[~is_new], own.scores[~is_new], self.margin_)
+        if is_new.any():
+            scores[is_new] = self._served(own, X, np.flatnonzero(is_new)).scores
+        return scores
+
+    def estimate_proba(self, X: Any) -> np.ndarray:
+        """Return the new copies' mean probabilities, unheld, as rows × classes.
+
+        If the estimator gives no probabilities, these are the copies' votes.
+        """
+        return self._own_estimates(self._own_columns(X)).scores
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Say which version set each row's score. Its models are ``versions_[version]``.
+
+        Parameters
+        ----------
+        X : table or array
+            The rows.
+
+        Returns
+        -------
+        DataFrame
+            For each row: its ``decision``; its held ``score``; the newest copies' ``estimate``;
+            and the last ``version`` that moved the score. The scores are the positive class's, or
+            if there is none the decided class's.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = load_breast_cancer(return_X_y=True)
+        >>> deployed = GaussianNB().fit(X[:300], y[:300])
+        >>> successor = AnchoredClassifier(GaussianNB(), anchor=deployed, random_state=0).fit(X, y)
+        >>> kept = successor.explain(X).query("version == 0")
+        >>> bool((kept["score"] == deployed.predict_proba(X)[kept.index, 1]).all())
+        True
+        """
+        X = self._own_columns(X)
+        own = self._own_estimates(X)
+        rows = np.arange(len(own.scores))
+        served = self._served(own, X, rows)
+        decided = own.rule.decide(served.scores.T)
+        shown = decided if own.rule.positive is None else own.rule.positive
+        columns = {
+            "decision": self.classes_[decided],
+            "score": served.scores[rows, shown],
+            "estimate": own.scores[rows, shown],
+            "version": served.set_by,
+        }
+        return pd.DataFrame(columns, shared_index(len(rows), "X", X=X))
+
+    @property
+    def versions_(self) -> dict[int, list[Any]]:
+        """The fitted models of each version that is kept, by its number."""
+        kept = [*reversed(self._history), self]
+        return {version.version_: version.estimators_ for version in kept}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and the estimator's, but never the anchor's own."""
@@ -227,15 +306,30 @@ class AnchoredClassifier(Wrapper):
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        # Each anchor holds the one before it, which would nest a long chain too deeply to pickle.
+        # Each anchor holds the one before it, so the parameter itself would grow without end.
         state = dict(super().__getstate__())
         anchor_at_fit = state.pop("_anchor_at_fit", None)
+        anchor_copy = state.pop("_anchor_copy", None)
         if self.anchor is not None and self.anchor is anchor_at_fit:
-            latest, *older = self._history
-            if isinstance(latest, AnchoredClassifier):
-                latest = latest._alone(older)
-            state["anchor"] = state["_anchor_at_fit"] = latest
+            state["anchor"] = state["_anchor_at_fit"] = anchor_copy
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._anchor_copy = state.get("_anchor_at_fit")
+        if "_history" in state and "version_" not in state:
+            self._number_versions()
+
+    def _number_versions(self) -> None:
+        """Migrate a chain that release 0.1 stored, which read a plain anchor's labels."""
+        chain = [self, *self._history]
+        for number, version in enumerate(reversed(chain)):
+            if isinstance(version, AnchoredClassifier):
+                version.version_ = number
+        if not isinstance(chain[-1], AnchoredClassifier):
+            columns = getattr(chain[-2], "feature_names_in_", None)
+            first = PlainVersion(chain[-1], chain[-2].classes_, columns, None, gives_scores=False)
+            self._history = [*self._history[:-1], first]
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         shown = self._alone([])
@@ -248,7 +342,7 @@ class AnchoredClassifier(Wrapper):
             never_refitted=("anchor",),
             leaves_rows_out=True,
             takes_groups=True,
-            keeps_old_decisions=True,
+            holds_scores=True,
             threshold=self._fitted_threshold()
             if hasattr(self, "classes_")
             else self._threshold_given(own_rules.fixed_threshold(self.estimator)),
@@ -265,7 +359,7 @@ class AnchoredClassifier(Wrapper):
             check_number("threshold", self.threshold, zero=False, below=1)
         if self.max_history is not None:
             check_count("max_history", self.max_history)
-        anchors.require_anchor(self.anchor, self, "Stored decisions go to predict, as previous.")
+        anchors.require_anchor(self.anchor, self, "Stored scores go to predict, as previous.")
 
     def _threshold_given(self, estimators_own: OwnThreshold | None) -> OwnThreshold | None:
         """Return our threshold, or else the estimator's, or else the anchor's."""
@@ -288,10 +382,11 @@ class AnchoredClassifier(Wrapper):
         own = own_rules.fixed_threshold(self.estimator) or own_rules.mean_threshold(members.models)
         rule = self._rule_with(own, classes)
         first = AskedModel(members.models[0], "The estimator", trained_on=members.classes[0])
-        if isinstance(rule, Likeliest) and first.has_probabilities:
-            rows = _probed_rows(problem)
+        if first.has_probabilities:
+            rows = _spread(members.fits[0].train, N_PROBED_ROWS)
             labels = first.decisions(problem.X, rows, classes)
-            if rule.overrules(labels, first.scores(problem.X, rows, classes).T):
+            scores = first.scores(problem.X, rows, classes)
+            if isinstance(rule, Likeliest) and rule.overrules(labels, scores.T):
                 raise ValueError(
                     "The estimator's labels are not its most probable classes, and its rule cannot "
                     "be read. AnchoredClassifier decides by probabilities, so pass threshold, or "
@@ -299,42 +394,62 @@ class AnchoredClassifier(Wrapper):
                 )
         return rule
 
-    def _earlier_versions(self) -> list[Any]:
-        """List them, newest first, as copies that a later refit of the anchor cannot change."""
+    def _copy_of_anchor(self) -> Any:
+        """Return one that a later refit of the anchor cannot change."""
         anchor = self.anchor.estimator if isinstance(self.anchor, FrozenEstimator) else self.anchor
-        if isinstance(anchor, AnchoredClassifier) and hasattr(anchor, "classes_"):
-            return [anchor._alone([]), *anchor._history][: self.max_history]
-        return [] if anchor is None else [anchors.kept_copy(anchor)]
+        if _is_chain(anchor):
+            return anchor._alone(anchor._history)
+        return None if anchor is None else anchors.kept_copy(anchor)
+
+    def _history_from(self, anchor: Any, problem: Problem, rule: Rule) -> tuple[list, list[str]]:
+        """Return the earlier versions to keep, and a warning if any can no longer be used."""
+        if anchor is None:
+            return [], []
+        classes = problem.test_rows.classes
+        rows = _spread(np.arange(len(problem.y)), N_PROBED_ROWS)
+        if not _is_chain(anchor):
+            columns = getattr(self, "feature_names_in_", None)
+            gives_scores = plain.gives_scores(anchor, problem, rows, rule)
+            return [PlainVersion(anchor, classes, columns, rule.positive, gives_scores)], []
+        require_one_spelling({"the anchor": anchor.classes_, "y": classes})
+        history = [anchor._alone([]), *anchor._history]
+        usable, warnings = versions.still_usable(history, problem.X, rows)
+        return versions.shortened(usable, self.max_history), warnings
 
     def _alone(self, history: list[Any]) -> Self:
         """Return a copy that shares these members, and has only a flat list of earlier versions."""
         alone = object.__new__(type(self))
-        alone.__dict__ = vars(self) | {"anchor": None, "_anchor_at_fit": None, "_history": history}
+        no_anchor = dict.fromkeys(["anchor", "_anchor_at_fit", "_anchor_copy"])
+        alone.__dict__ = vars(self) | no_anchor | {"_history": history}
         return alone
 
-    def _held_out_scores(self, fits: list[Fit], X: Any, rows: np.ndarray) -> np.ndarray:
-        """Average, for each row, the members that were not trained on it."""
-        scores = np.zeros((count_rows(X, "X"), len(self.classes_)))
+    def _margin(self, problem: Problem, fits: list[Fit], rows: np.ndarray, weights: Any) -> float:
+        """Choose it on some training rows, each scored by the member that did not see it."""
+        X = problem.X
+        scores = np.full((len(problem.y), len(self.classes_)), np.nan)
         for k, fit in enumerate(fits):
             unseen = np.setdiff1d(rows, fit.train)
             if unseen.size:
-                # Each cut leaves a row out exactly once.
-                scores[unseen] += self._scores_of(k, X, unseen) / N_CUTS
-        return scores[rows]
+                scores[unseen] = self._scores_where_accepted(k, X, unseen)
+        rows = rows[~np.isnan(scores[rows, 0])]
+        if not len(rows):
+            return margins.WIDEST
+        if self.flip_budget is not None:
+            return self._margin_within(self.flip_budget, self._as_served(scores[rows]), X, rows)
+        weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
+        oldest = None
+        if self._history:
+            oldest = self._history[-1]._estimates(X, rows).scores_of(self.classes_)
+        y = encode(problem.y[rows], self.classes_)
+        return margins.automatic(scores[rows], y, oldest, weights)
 
-    def _margin(self, gains: np.ndarray, X: Any, rows: np.ndarray, weights: Any) -> float:
-        if self.flip_budget is None:
-            weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
-            return margins.automatic(gains, weights)
-        latest, *older = self._history
-        if isinstance(latest, AnchoredClassifier):
-            old_labels = latest._alone(older)._decisions(X, rows)
-        else:
-            old_labels = self._decisions_of_anchor(latest, X, rows)
-        old = positions(old_labels, self.classes_)
-        # A row whose old class is gone must flip, whatever the margin.
-        from_old = np.where(old >= 0, gains[np.arange(len(old)), old], gains.max())
-        return margins.within_budget(from_old, self.flip_budget)
+    def _margin_within(self, budget: float, own: Served, X: Any, rows: np.ndarray) -> float:
+        old = versions.read(self._history, X, rows) or own
+
+        def decisions_at(margin: float) -> np.ndarray:
+            return own.rule.decide(versions.followed_by(old, own, margin).scores.T)
+
+        return margins.within_budget(decisions_at, budget)
 
     def _scores_of(self, k: int, X: Any, rows: np.ndarray) -> np.ndarray:
         member = AskedModel(self.estimators_[k], "The estimator", trained_on=self._seen[k])
@@ -342,29 +457,30 @@ class AnchoredClassifier(Wrapper):
             return member.scores(X, rows, self.classes_)
         return np.eye(len(self.classes_))[member.decisions(X, rows, self.classes_)]
 
-    def _scores(self, X: Any, rows: np.ndarray) -> np.ndarray:
+    def _scores_where_accepted(self, k: int, X: Any, rows: np.ndarray) -> np.ndarray:
+        return where_accepted(partial(self._scores_of, k, X), X, rows, len(self.classes_))
+
+    def _estimates(self, X: Any, rows: np.ndarray) -> Served:
+        """Average the members that accept each row. One may have missed a rare category."""
         X = self._own_columns(X)  # an earlier version may have had fewer
-        return np.mean([self._scores_of(k, X, rows) for k in range(len(self.estimators_))], axis=0)
+        each = [self._scores_where_accepted(k, X, rows) for k in range(len(self.estimators_))]
+        return self._as_served(versions.mean_where_scored(np.array(each)))
 
-    def _options(self, X: Any, rows: np.ndarray) -> chain.Options:
-        scores = self._scores(X, rows)
-        rule = stored_rule(self._rule)
-        near = margins.gains(scores, rule) <= self.margin_
-        return chain.Options(self.classes_, rule.decide_for_mean(scores.T), near)
+    def _own_estimates(self, X: Any) -> Served:
+        """Return the estimates of all the rows, or raise the estimator's own objection."""
+        own = self._estimates(X, np.arange(count_rows(X, "X")))
+        if not own.is_scored.all():
+            self._scores_of(0, X, np.flatnonzero(~own.is_scored))
+        return own
 
-    def _decisions(self, X: Any, rows: np.ndarray) -> np.ndarray:
-        versions = [self, *self._history]
-        anchor = None if isinstance(versions[-1], AnchoredClassifier) else versions.pop()
-        return chain.decisions(versions, anchor, X, rows)
+    def _as_served(self, scores: np.ndarray) -> Served:
+        set_by = np.full(len(scores), self.version_)
+        return Served(self.classes_, scores, set_by, stored_rule(self._rule))
 
-    def _decisions_of_anchor(self, anchor: Any, X: Any, rows: np.ndarray) -> np.ndarray:
-        asked = AskedModel(anchor, anchors.NAME)
-        X = self._own_columns(X)
-        if not self._reads_anchors_scores:
-            return asked.labels(X, rows)
-        rule = stored_rule(self._rule)
-        scores = asked.scores(X, rows, self.classes_, rule.positive)
-        return self.classes_[rule.decide(scores.T)]
+    def _served(self, own: Served, X: Any, rows: np.ndarray) -> Served:
+        """Hold some of our estimates to what the earlier versions serve."""
+        own = own._replace(scores=own.scores[rows], set_by=own.set_by[rows])
+        return versions.served_by(self, own, versions.read(self._history, X, rows))
 
 
 class _Named:
@@ -382,8 +498,8 @@ def _spread(rows: np.ndarray, at_most: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), at_most)).astype(int)]
 
 
-def _probed_rows(problem: Problem) -> np.ndarray:
-    return _spread(np.arange(len(problem.y)), N_PROBED_ROWS)
+def _is_chain(anchor: Any) -> bool:
+    return isinstance(anchor, AnchoredClassifier) and hasattr(anchor, "classes_")
 
 
 def _new_rows(is_new: Any, X: Any) -> np.ndarray:
@@ -394,39 +510,3 @@ def _new_rows(is_new: Any, X: Any) -> np.ndarray:
     if np.asarray(is_new).dtype != bool or not np.any(is_new):
         raise ValueError("is_new must be true or false for each row, and true for some.")
     return np.flatnonzero(is_new)
-
-
-def _opinion_of(history: list[Any], problem: Problem, rule: Rule) -> anchors.Opinion | None:
-    """Ask the latest version about some training rows, and refuse one that cannot be read."""
-    if not history:
-        return None
-    classes = problem.test_rows.classes
-    rows = _probed_rows(problem)
-    opinion = anchors.opinion_of(history[0], problem.X, rows, classes, rule.positive)
-    anchors.require_right_way_round(opinion, encode(problem.y[rows], classes), classes)
-    return opinion
-
-
-def _needs_our_rule(anchor: Any, opinion: anchors.Opinion | None, rule: Rule) -> bool:
-    """Say whether the anchor's decisions are to be our rule applied to its scores.
-
-    They are if it gives only scores, or if we have a threshold and it has none. An anchor that
-    gives only labels, or has a threshold or an anchor of its own, decides for itself.
-    """
-    if opinion is None or opinion.probabilities is None:
-        return False
-    if opinion.labels is None:
-        return True
-    has_rule = own_rules.keeps_old_decisions(anchor) or own_rules.threshold_in_use(anchor)
-    return not has_rule and not isinstance(rule, Likeliest)
-
-
-def _require_known(labels: np.ndarray, versions: list[Any]) -> None:
-    """Refuse a stored decision that no version could have made, since it is misspelt."""
-    known = {label for version in versions for label in getattr(version, "classes_", ())}
-    unknown = [label for label in pd.unique(labels) if label not in known]
-    if unknown:
-        raise ValueError(
-            f"previous holds {unknown[0]!r}, which is not one of the classes, "
-            f"{versions[0].classes_.tolist()}. Spell it as they do, or make it missing."
-        )

@@ -9,9 +9,6 @@ from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_number
 from stability.checks.supplied import as_probabilities
 
-#: So many halvings find a shift to the last bit.
-N_HALVINGS = 54
-
 
 class Band(NamedTuple):
     """The lowest and the highest score that each estimate allows."""
@@ -48,7 +45,7 @@ def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
     See Also
     --------
     audit_update : Measures the flips, and what holding costs.
-    AnchoredClassifier : Keeps decisions for rows that have no stored score.
+    AnchoredClassifier : Holds the scores of rows that have no stored score, too.
 
     Examples
     --------
@@ -67,7 +64,8 @@ def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
         previous = previous[new.columns]
     estimates = _as_numbers(new, "new")
     as_probabilities(estimates[None], "new")
-    held = _moved_into_band(_stored_or(estimates, previous), estimates, margin)
+    stored = stored_scores(previous, estimates.shape)
+    held = moved_into_band(np.where(np.isnan(stored), estimates, stored), estimates, margin)
     if isinstance(new, pd.DataFrame):
         return pd.DataFrame(held, new.index, new.columns)
     if isinstance(new, pd.Series):
@@ -91,6 +89,8 @@ def _lower_root(p: np.ndarray, margin: float) -> np.ndarray:
 def _as_numbers(scores: Any, name: str) -> np.ndarray:
     if np.ndim(scores) not in (1, 2):
         raise ValueError(f"{name} must be rows, or rows × classes; got shape {np.shape(scores)}.")
+    if isinstance(scores, np.ndarray) and scores.dtype.kind == "f":
+        return scores.astype(float)
     try:
         numbers = pd.DataFrame(scores).to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -98,27 +98,29 @@ def _as_numbers(scores: Any, name: str) -> np.ndarray:
     return numbers.reshape(np.shape(scores))
 
 
-def _stored_or(estimates: np.ndarray, previous: Any) -> np.ndarray:
-    """Return the previous scores, with its own estimates for each new row."""
+def stored_scores(previous: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Check the previous scores against the shape of the new ones. A new row's are NaN."""
     stored = _as_numbers(previous, "previous")
-    if stored.shape != estimates.shape:
+    if stored.shape != shape:
         raise ValueError(
-            f"previous has the shape {stored.shape}, which cannot be aligned with that of new, "
-            f"{estimates.shape}."
+            f"previous has the shape {stored.shape}, which cannot be aligned with that of the new "
+            f"scores, {shape}."
         )
     holes = np.isnan(stored).reshape(len(stored), -1)
-    is_partial = holes.any(axis=1) & ~holes.all(axis=1)
+    is_new = holes.all(axis=1)
+    is_partial = holes.any(axis=1) & ~is_new
     if is_partial.any():
         raise ValueError(
             f"Row {is_partial.argmax()} of previous lacks only some classes. A new row must lack "
             "them all, and a class that had no score takes 0."
         )
-    filled = np.where(np.isnan(stored), estimates, stored)
-    as_probabilities(filled[None], "previous")
-    return filled
+    if not is_new.all():
+        as_probabilities(stored[~is_new][None], "previous")
+    return stored
 
 
-def _moved_into_band(stored: np.ndarray, estimates: np.ndarray, margin: float) -> np.ndarray:
+def moved_into_band(stored: np.ndarray, estimates: np.ndarray, margin: float) -> np.ndarray:
+    """Do the work of `hold_scores`, on arrays that are already checked and have no holes."""
     low, high = band(estimates, margin)
     held = np.clip(stored, low, high)
     if held.ndim == 2 and held.shape[1] > 2:  # two classes' clips already keep their sum
@@ -129,9 +131,19 @@ def _moved_into_band(stored: np.ndarray, estimates: np.ndarray, margin: float) -
 
 
 def _nearest_with_sum(stored: np.ndarray, allowed: Band, totals: np.ndarray) -> np.ndarray:
-    """Add one shift to all of a row's classes before the clip, found by halving its range."""
-    shift = np.zeros_like(totals)
-    for step in 0.5 ** np.arange(1, N_HALVINGS + 1):
-        sums = np.clip(stored + shift, allowed.low, allowed.high).sum(axis=1, keepdims=True)
-        shift += step * np.sign(totals - sums)
+    """Add to all of a row's classes, before the clip, the one shift that gives their total.
+
+    As the shift grows, each class rises with it between two kinks: where it leaves the bottom of
+    its band, and where it meets the top. So the sum is a straight line from each kink to the next.
+    """
+    kinks = np.hstack([allowed.low - stored, allowed.high - stored])
+    order = np.argsort(kinks, axis=1)
+    kinks = np.take_along_axis(kinks, order, axis=1)
+    n_rising = np.cumsum(np.where(order < stored.shape[1], 1, -1), axis=1)[:, :-1]
+    widths = np.diff(kinks, axis=1)
+    rises = n_rising * widths
+    sums_at_kinks = allowed.low.sum(axis=1, keepdims=True) + np.cumsum(rises, axis=1) - rises
+    lacking = totals - sums_at_kinks
+    used = np.where(lacking >= rises, widths, np.maximum(lacking, 0) / np.maximum(n_rising, 1))
+    shift = kinks[:, :1] + used.sum(axis=1, keepdims=True)
     return np.clip(stored + shift, allowed.low, allowed.high)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stability.asking.model import is_model
 from stability.asking.old_and_new import BothDecided, decide_both
-from stability.asking.own_rules import keeps_old_decisions
+from stability.asking.own_rules import holds_scores
 from stability.asking.parts import describe, libraries_of
 from stability.asking.rules import Likeliest
 from stability.checks import cautions, misreadings
@@ -126,7 +126,7 @@ def audit_update(
         positive=None if rule.positive is None else classes.tolist()[rule.positive],
         threshold=rule.threshold,
         outcomes_are_skewed=are_skewed(pair),
-        anchored=keeps_old_decisions(new),
+        anchored=holds_scores(new),
     )
     models = {name: side for name, side in sides.items() if hasattr(side, "predict")}
     settings = {name: describe(models[name]) if name in models else None for name in sides} | {

@@ -1,0 +1,1 @@
+"""The parts of `AnchoredClassifier`: its margin, its history, and how that history is read."""

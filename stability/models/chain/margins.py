@@ -1,0 +1,51 @@
+"""How wide a version's band should be. Scores are rows × classes, for rows that it held out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+#: If every score sat at the edge of its band, the Brier score would rise by about this share.
+STAKE = 0.03
+#: A wider band would let a score stay high although its estimate is zero.
+WIDEST = 0.5
+#: However steady the drift, this share of the margin remains, since some noise does.
+LEAST_KEPT = 0.25
+#: So many halvings find the margin that a budget of flips allows.
+N_HALVINGS = 20
+
+
+def automatic(
+    estimates: np.ndarray, y: np.ndarray, oldest: np.ndarray | None, weights: np.ndarray
+) -> float:
+    """Return the margin that puts `STAKE` at risk, narrowed by any drift since the oldest scores.
+
+    ``y`` is positions among the classes.
+    """
+    errors = estimates - np.eye(estimates.shape[1])[y]
+    brier = weights @ np.square(errors).sum(axis=1)
+    reach = 2 * estimates * (1 - estimates)  # of the band, for each unit of margin
+    risk = weights @ np.square(reach).sum(axis=1)
+    if risk == 0:
+        return WIDEST
+    kept = 1.0 if oldest is None else max(1 - drift(estimates, oldest, weights), LEAST_KEPT)
+    return float(min(kept * np.sqrt(STAKE * brier / risk), WIDEST))
+
+
+def drift(estimates: np.ndarray, oldest: np.ndarray, weights: np.ndarray) -> float:
+    """Return the share of the scores' movement that is one way. Noise cancels; drift does not."""
+    moves = np.nan_to_num(estimates - oldest)  # a row with no old score has not moved
+    net = np.abs(weights @ moves).sum()
+    gross = (weights @ np.abs(moves)).sum()
+    return float(net / gross) if gross else 0.0
+
+
+def within_budget(decisions_at: Callable[[float], np.ndarray], budget: float) -> float:
+    """Return the narrowest margin that flips at most a share of the rows that a margin can hold."""
+    # A margin has no upper limit, so search for margin / (1 + margin), which is under 1.
+    squashed = 1 - 0.5**N_HALVINGS
+    old_decisions = decisions_at(squashed / (1 - squashed))
+    for step in 0.5 ** np.arange(1, N_HALVINGS + 1):
+        narrower = squashed - step
+        if np.mean(decisions_at(narrower / (1 - narrower)) != old_decisions) <= budget:
+            squashed = narrower
+    return float(squashed / (1 - squashed))

@@ -1,0 +1,81 @@
+"""The ordinary model at the start of a chain. Pickles name this."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stability.asking import anchors
+from stability.asking.columns import pick_columns
+from stability.asking.model import AskedModel
+from stability.asking.rules import Likeliest, Rule
+from stability.checks.labels import encode, positions
+from stability.fitting.problem import Problem
+from stability.models.chain.refusals import where_accepted
+from stability.models.chain.versions import Served
+
+
+@dataclass(frozen=True)
+class PlainVersion:
+    """An anchor that is no `AnchoredClassifier`, with all that its successor knew of it."""
+
+    model: Any
+    #: Its successor's classes and columns, since a function records neither.
+    classes_: np.ndarray
+    columns: np.ndarray | None
+    #: The position of the class that a single score is of.
+    positive: int | None
+    #: Whether it is asked for scores, or else for labels.
+    gives_scores: bool
+    version_: ClassVar[int] = 0
+    _holds_scores: ClassVar[bool] = True
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The one model."""
+        return [self.model]
+
+    def _estimates(self, X: Any, rows: np.ndarray) -> Served:
+        asked = AskedModel(self.model, anchors.NAME)
+        if self.columns is not None:
+            X = pick_columns(X, list(self.columns), anchors.NAME, skip_missing=True)
+
+        def score(some: np.ndarray) -> np.ndarray:
+            if self.gives_scores:
+                return asked.scores(X, some, self.classes_, self.positive)
+            labels = positions(asked.labels(X, some), self.classes_)
+            return 1.0 * (labels[:, None] == np.arange(len(self.classes_)))
+
+        scores = where_accepted(score, X, rows, len(self.classes_))
+        set_by = np.full(len(rows), self.version_)
+        return Served(self.classes_, scores, set_by, Likeliest(), are_labels=not self.gives_scores)
+
+
+def gives_scores(model: Any, problem: Problem, rows: np.ndarray, rule: Rule) -> bool:
+    """Try an anchor on some training rows, and say if its scores are what is in use.
+
+    They are not if it has none, or if it decides by some rule that we can neither read nor replace.
+    """
+    classes = problem.test_rows.classes
+    rows = _accepted_or_all(model, problem.X, rows)
+    opinion = anchors.opinion_of(model, problem.X, rows, classes, rule.positive)
+    anchors.require_right_way_round(opinion, encode(problem.y[rows], classes), classes)
+    if opinion.probabilities is None:
+        return False
+    if opinion.labels is None or not isinstance(rule, Likeliest):
+        return True
+    labels = positions(opinion.labels, classes)
+    is_known = labels >= 0
+    return not rule.overrules(labels[is_known], opinion.probabilities[is_known].T)
+
+
+def _accepted_or_all(model: Any, X: Any, rows: np.ndarray) -> np.ndarray:
+    """Leave out the rows that a model refuses. If it takes none, asking again will say why."""
+    asked = AskedModel(model, anchors.NAME)
+
+    def try_rows(some: np.ndarray) -> np.ndarray:
+        asked.output(X, some)
+        return np.zeros((len(some), 1))
+
+    is_accepted = ~np.isnan(where_accepted(try_rows, X, rows, 1)[:, 0])
+    return rows[is_accepted] if is_accepted.any() else rows

@@ -1,0 +1,88 @@
+"""Reading ``previous``: the scores or the decisions that a user stored for some rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stability.checks.alignment import one_column
+from stability.checks.frames import as_pandas
+from stability.models.holding import stored_scores
+
+#: With so many rows, stored scores that correlate under this with the new are another class's.
+ENOUGH_ROWS, OPPOSED = 30, -0.5
+
+
+def are_decisions(previous: Any, classes: np.ndarray) -> bool:
+    """Tell labels from scores. A 0 or a 1 that could be either holds a decision alike."""
+    if np.ndim(previous) == 2 and np.shape(previous)[1] > 1:
+        return False
+    values = one_column(previous, "previous", may_have_holes=True).dropna().infer_objects()
+    if values.dtype.kind != "f" or values.isin(classes).all():
+        return True
+    return bool((values % 1 == 0).all() and not values.isin([0, 1]).all())
+
+
+def decisions(previous: Any, versions: list[Any]) -> np.ndarray:
+    """Return stored labels, and refuse one that no version could have given: it is misspelt."""
+    labels = np.asarray(previous, dtype=object).ravel()
+    known = {label for version in versions for label in version.classes_}
+    unknown = [label for label in pd.unique(labels[~pd.isna(labels)]) if label not in known]
+    if unknown:
+        raise ValueError(
+            f"previous holds {unknown[0]!r}, which is not one of the classes, "
+            f"{versions[0].classes_.tolist()}. Spell it as they do, or make it missing."
+        )
+    return labels
+
+
+def scores(
+    previous: Any, estimates: np.ndarray, classes: np.ndarray, positive: int | None
+) -> np.ndarray:
+    """Return stored scores as rows × classes, with NaN for a row that has none."""
+    previous = as_pandas(previous)
+    if np.ndim(previous) == 2 and np.shape(previous)[1] > 1:
+        found = stored_scores(_in_order(previous, classes), estimates.shape)
+    elif len(classes) == 2:
+        found = _both_classes(np.asarray(previous).ravel(), positive)
+    else:
+        raise ValueError(
+            f"previous has one score for each row, which cannot be aligned with the classes "
+            f"{classes.tolist()}. Store all of predict_proba's columns."
+        )
+    if len(classes) == 2:
+        _require_right_way_round(found[:, 1], estimates[:, 1], classes, positive)
+    return found
+
+
+def _in_order(previous: Any, classes: np.ndarray) -> Any:
+    if not isinstance(previous, pd.DataFrame) or isinstance(previous.columns, pd.RangeIndex):
+        return previous
+    by_name = {str(column): column for column in previous.columns}  # a file's headings are text
+    if set(by_name) != set(map(str, classes)):
+        raise ValueError(
+            f"The columns of previous, {list(previous)}, cannot be aligned with the classes, "
+            f"{classes.tolist()}. Name them after the classes. One that had no score takes 0."
+        )
+    return previous[[by_name[str(label)] for label in classes]]
+
+
+def _both_classes(column: np.ndarray, positive: int | None) -> np.ndarray:
+    if column.dtype.kind in "biu":
+        raise ValueError("previous holds whole numbers, not scores. Only predict takes decisions.")
+    own = stored_scores(column, column.shape)
+    return np.column_stack([own, 1 - own] if positive == 0 else [1 - own, own])
+
+
+def _require_right_way_round(
+    stored: np.ndarray, estimates: np.ndarray, classes: np.ndarray, positive: int | None
+) -> None:
+    known = ~np.isnan(stored)
+    if known.sum() < ENOUGH_ROWS or np.ptp(stored[known]) * np.ptp(estimates[known]) == 0:
+        return
+    if np.corrcoef(stored[known], estimates[known])[0, 1] < OPPOSED:
+        raise ValueError(
+            "previous falls where the new scores rise, so it must be the other class's. One "
+            f"column is read as the score of {classes.tolist()[positive or 0]!r}, and two as those "
+            f"of {classes.tolist()}."
+        )
