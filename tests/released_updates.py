@@ -103,6 +103,8 @@ def decisions_of(model):
     if isinstance(model, stability.AnchoredClassifier):
         stored = np.resize(model.classes_, len(rows))
         found["given previous"] = model.predict(rows, previous=stored)
+        # Release 83282f1 gave these from predict_proba.
+        found["probabilities"] = getattr(model, "estimate_proba", model.predict_proba)(rows)
     else:
         found["flip_rate"] = model.arbitrariness(rows)["flip_rate"]
     return {name: values.tolist() for name, values in found.items()}

@@ -1,11 +1,11 @@
-"""Retraining with a margin, against a version-by-version loop."""
+"""A chain of held scores, against `hold_scores` applied month by month."""
 
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -18,30 +18,35 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from stability import AnchoredClassifier, audit, audit_update
+from stability import AnchoredClassifier, audit, audit_update, hold_scores
 from stability.asking.rules import Likeliest, Threshold
-from stability.models import margins
+from stability.models.chain import margins, old_decisions
 
 X, y = make_classification(3000, 6, n_informative=4, n_classes=3, flip_y=0.3, random_state=0)
 TWO, TEST = (y == 1).astype(int), X[1500:]
 TREE = DecisionTreeClassifier(min_samples_leaf=20, max_features=3, random_state=0)
 
 
-def chain(sizes, model=TREE, y=y, **settings):
+def chain(sizes, model=TREE, y=y, **keywords):
     versions = [clone(model).fit(X[: sizes[0]], y[: sizes[0]])]
     for k, n in enumerate(sizes[1:]):
-        successor = AnchoredClassifier(model, anchor=versions[-1], random_state=k, **settings)
+        successor = AnchoredClassifier(model, anchor=versions[-1], random_state=k, **keywords)
         versions.append(successor.fit(X[:n], y[:n]))
     return versions
 
 
 def by_hand(versions):
-    decided = versions[0].predict(TEST)
-    for version in versions[1:]:
-        p = np.mean([member.predict_proba(TEST) for member in version.estimators_], axis=0)
-        gain = p.max(axis=1) - p[np.arange(len(p)), decided]
-        decided = np.where(gain > version.margin_, p.argmax(axis=1), decided)
-    return decided
+    """Return each month's scores, from only the members and the margins."""
+    scores = None
+    for version in versions:
+        members = getattr(version, "estimators_", [version])
+        p = np.mean([member.predict_proba(TEST) for member in members], axis=0)
+        scores = p if scores is None else hold_scores(p, scores, margin=version.margin_)
+    return scores
+
+
+def labels_only(model):
+    return lambda rows: model.predict(rows)
 
 
 @pytest.mark.slow
@@ -50,33 +55,91 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("margin", ["auto", 0.2])
-def test_a_chain_decides_as_a_loop_over_all_its_versions(margin):
-    versions = chain([400, 600, 800, 1000, 1200], margin=margin)
-    np.testing.assert_array_equal(versions[-1].predict(TEST), by_hand(versions))
-    stored = versions[-2].predict(TEST)
-    np.testing.assert_array_equal(versions[-1].predict(TEST, previous=stored), by_hand(versions))
-    assert [versions[-1].predict(row[None])[0] for row in TEST[:30]] == by_hand(versions)[
-        :30
-    ].tolist()
+@settings(max_examples=15)
+@given(st.sampled_from([y, TWO]), st.just("auto") | st.floats(0, 0.6), st.integers(1, 6))
+def test_a_whole_chain_is_hold_scores_month_by_month(y, margin, n_updates):
+    versions = chain(range(400, 1500, 150)[: n_updates + 1], y=y, margin=margin, max_history=None)
+    last = versions[-1]
+    np.testing.assert_allclose(last.predict_proba(TEST), by_hand(versions), atol=1e-12)
+    stored = versions[-2].predict_proba(TEST)
+    given_stored = last.predict_proba(TEST, previous=stored)
+    np.testing.assert_allclose(given_stored, by_hand(versions), atol=1e-12)
+    one_by_one = [last.predict_proba(row[None])[0] for row in TEST[:5]]
+    np.testing.assert_allclose(one_by_one, by_hand(versions)[:5], atol=1e-12)
 
 
-def test_the_anchor_is_asked_only_about_close_calls_with_no_stored_decision():
+@settings(max_examples=20)
+@given(
+    st.sampled_from([y, TWO]),
+    st.floats(0, 0.6),
+    st.none() | st.floats(0.05, 0.95),
+    st.sampled_from([lambda model: model, labels_only]),
+    st.integers(1, 3),
+)
+def test_scores_are_in_their_band_and_predict_follows_them(y, margin, threshold, read, n_updates):
+    model = read(clone(TREE).fit(X[:300], y[:300]))
+    for k in range(n_updates):
+        rule = {"threshold": threshold, "positive": 1}
+        model = AnchoredClassifier(TREE, anchor=model, margin=margin, random_state=k, **rule)
+        model.fit(X[: 500 + 200 * k], y[: 500 + 200 * k])
+    held = model.predict_proba(TEST)
+    assert (abs(model.estimate_proba(TEST) - held) <= margin * 2 * held * (1 - held) + 1e-9).all()
+    np.testing.assert_allclose(held.sum(axis=1), 1)
+    decided = model.predict(TEST)
+    others = np.delete(held, 1, axis=1).max(axis=1)
+    is_selected = held[:, 1] > others if threshold is None else held[:, 1] >= threshold
+    assert ((decided == 1) == is_selected).all()
+    assert (held[np.arange(1500), decided] == others)[~is_selected].all()
+
+
+def test_by_default_it_keeps_the_first_version_and_the_latest_three():
+    versions = chain([500] * 12, GaussianNB(), margin=0.3)
+    assert list(versions[-1].versions_) == [0, 8, 9, 10, 11]
+    sizes = [len(pickle.dumps(version)) for version in versions]
+    assert sizes[-1] == pytest.approx(sizes[5], rel=0.01)
+    noisy = chain(range(400, 1300, 100))
+    np.testing.assert_allclose(noisy[-1].predict_proba(TEST), by_hand([noisy[0], *noisy[-4:]]))
+    assert list(chain([500] * 4, max_history=1)[-1].versions_) == [2, 3]
+
+
+def test_an_anchor_of_labels_moves_a_score_only_as_far_as_its_decision_needs():
+    says_no = AnchoredClassifier(GaussianNB(), anchor=lambda rows: np.zeros(len(rows), int))
+    model = says_no.set_params(margin=0.25, threshold=0.2).fit(X[:900], TWO[:900])
+    p = model.estimate_proba(TEST)[:, 1]
+    expected = np.where((p >= 0.2) & (p <= 0.28), 0.2, p)
+    np.testing.assert_allclose(model.predict_proba(TEST)[:, 1], expected, atol=1e-6)
+    assert (model.predict(TEST) == (p > 0.28)).all()
+    for _ in range(5):
+        model = AnchoredClassifier(GaussianNB(), anchor=model).fit(X[:900], TWO[:900])
+    assert list(model.versions_) == [0, 1, 4, 5, 6]
+
+
+def test_a_new_threshold_takes_full_effect_at_once():
+    live = chain([600, 900], GaussianNB(), TWO, threshold=0.3)[-1]
+    stricter = AnchoredClassifier(GaussianNB(), anchor=live, threshold=0.34, margin=9)
+    stricter.fit(X[:900], TWO[:900])
+    assert (stricter.predict(TEST) == (live.predict_proba(TEST)[:, 1] >= 0.34)).all()
+    assert (stricter.predict(TEST) != live.predict(TEST)).any()
+
+
+def test_earlier_versions_are_asked_only_about_rows_with_nothing_stored():
     asked = []
 
     def anchor(rows):
         asked.append(len(rows))
-        return np.zeros(len(rows), int)
+        return np.full(len(rows), 0.3)
 
     model = AnchoredClassifier(GaussianNB(), anchor=anchor, margin=0.2).fit(X[:900], TWO[:900])
-    close = abs(model.predict_proba(TEST)[:, 1] - 0.5) <= 0.1
-    assert (model.predict(TEST)[close] == 0).all() and asked[-1] == close.sum()
+    p = model.estimate_proba(TEST)[:, 1]
     asked.clear()
-    assert (model.predict(TEST, previous=np.ones(1500, int))[close] == 1).all() and asked == []
+    close = abs(p - 0.5) <= 0.1
+    assert (model.predict(TEST, previous=np.ones(1500, int))[close] == 1).all()
     half = model.predict(TEST, previous=pd.Series([1, None] * 750))
-    assert half[close].tolist() == np.tile([1, 0], 750)[close].tolist() and asked == [
-        close[1::2].sum()
-    ]
+    assert half[close].tolist() == np.tile([1, 0], 750)[close].tolist()
+    scores = model.predict_proba(TEST, previous=[0.55, None] * 750)[:, 1]
+    np.testing.assert_allclose(scores, hold_scores(p, [0.55, 0.3] * 750, margin=0.2))
+    assert (model.predict(TEST, previous=[0.55, None] * 750) == (scores > 0.5)).all()
+    assert asked == [750] * 3
 
 
 def test_a_threshold_has_a_band_around_it():
@@ -87,25 +150,48 @@ def test_a_threshold_has_a_band_around_it():
         fitted = AnchoredClassifier(model, margin=0.25, **rule).fit(X[:900], TWO[:900])
         p = fitted.predict_proba(TEST)[:, 1]
         assert (fitted.predict(TEST) == (p >= 0.2)).all()
-        assert (fitted.predict(TEST, previous=np.zeros(1500)) == (p > 0.28)).all()
-        assert (fitted.predict(TEST, previous=np.ones(1500)) == (p >= 0.12)).all()
+        for no, yes in [(0, 1), (0.19, 0.21)]:  # decisions, and then scores
+            assert (fitted.predict(TEST, previous=np.full(1500, no)) == (p > 0.28)).all()
+            assert (fitted.predict(TEST, previous=np.full(1500, yes)) == (p >= 0.12)).all()
+
+
+@pytest.mark.parametrize("y", [TWO, y])
+def test_explain_names_the_last_version_that_moved_each_score(y):
+    versions = chain([400, 600, 800, 1000], y=y)
+    monthly = [version.predict_proba(TEST) for version in versions]
+    set_by = np.zeros(1500, int)
+    for k in (1, 2, 3):
+        set_by[(monthly[k] != monthly[k - 1]).any(axis=1)] = k
+    found = versions[-1].explain(TEST)
+    assert found["version"].tolist() == set_by.tolist() and len(set(set_by)) == 4
+    assert (found["decision"] == versions[-1].predict(TEST)).all()
+    shown = np.arange(1500), (1 if y is TWO else found["decision"])
+    assert (found["score"] == monthly[-1][shown]).all()
+    assert (found["estimate"] == versions[-1].estimate_proba(TEST)[shown]).all()
+    assert versions[-1].versions_[2] is versions[2].estimators_
+    assert (versions[-1].versions_[0][0].predict_proba(TEST) == monthly[0]).all()
 
 
 @given(st.integers(0, 10**6), st.floats(0.05, 0.95))
 def test_the_rules_own_choice_gains_nothing_by_a_flip(seed, threshold):
     p = np.random.default_rng(seed).dirichlet([1, 1, 1], 20)
     for rule in (Likeliest(), Threshold(1, threshold=threshold, selects=1)):
-        gains = margins.gains(p, rule)
+        gains = old_decisions.gains(p, rule)
         assert (gains >= 0).all() and (gains[np.arange(20), rule.decide(p.T)] == 0).all()
 
 
-def test_the_automatic_margin_puts_its_stake_at_risk():
-    # Gaps that are even on [0, 1] put τ² / 2 at stake inside a margin τ.
-    gaps = np.column_stack([np.zeros(10**5), np.linspace(0, 1, 10**5)])
-    assert margins.automatic(gaps, np.ones(10**5)) == pytest.approx(
-        (2 * margins.STAKE) ** 0.5, abs=1e-3
-    )
-    assert margins.automatic(gaps[-10:], np.ones(10)) == margins.WIDEST
+def test_the_automatic_margin_puts_its_stake_at_risk_and_narrows_under_drift():
+    # At ½ the Brier score is ¼, and a score at the band's edge adds about (margin / 2)² to it.
+    halves, outcomes, weights = np.full((4, 2), 0.5), np.array([0, 1, 0, 1]), np.ones(4)
+
+    def margin(*old_scores):
+        old = np.column_stack([old_scores, 1 - np.array(old_scores)])
+        return margins.automatic(halves, outcomes, old, weights) / 0.03**0.5
+
+    assert margin(0.4, 0.6, 0.4, 0.6) == pytest.approx(1)
+    assert margin(0.4, 0.6, 0.6, 0.6) == pytest.approx(0.5)
+    assert margin(0.6, 0.6, 0.6, np.nan) == pytest.approx(0.25)
+    assert margins.automatic(np.eye(2)[outcomes], outcomes, None, weights) == margins.WIDEST
 
 
 @pytest.mark.parametrize("is_new", [None, np.arange(1500) >= 500])
@@ -120,7 +206,7 @@ def test_a_class_that_the_anchor_never_knew_is_learned():
     old = GaussianNB().fit(X[y < 2][:300], y[y < 2][:300])
     new = AnchoredClassifier(GaussianNB(), anchor=old).fit(X[:1500], y[:1500])
     assert (
-        np.mean(new.predict(TEST) == 2) > 0.7 * np.mean(new.predict_proba(TEST).argmax(1) == 2) > 0
+        np.mean(new.predict(TEST) == 2) > 0.7 * np.mean(new.estimate_proba(TEST).argmax(1) == 2) > 0
     )
     narrower = AnchoredClassifier(GaussianNB(), anchor=new, margin=1).fit(X[y < 2], y[y < 2])
     assert set(narrower.predict(TEST)) == {0, 1}
@@ -156,7 +242,7 @@ def test_the_anchor_survives_a_search_and_a_later_refit_of_its_own():
 
 @pytest.mark.slow
 def test_a_chain_of_a_hundred_pickles_and_prints():
-    last = chain(range(300, 401), GaussianNB(), margin=0.3)[-1]
+    last = chain(range(300, 401), GaussianNB(), margin=0.3, max_history=None)[-1]
     loaded = pickle.loads(pickle.dumps(last))
     np.testing.assert_array_equal(loaded.predict(TEST), last.predict(TEST))
     np.testing.assert_array_equal(loaded.anchor.predict(TEST), last.anchor.predict(TEST))
@@ -166,28 +252,50 @@ def test_a_chain_of_a_hundred_pickles_and_prints():
     assert "anchor=<AnchoredClassifier>" in repr(last) and len(repr(last)) < 200
 
 
-def test_a_short_history_bounds_the_saved_size():
-    versions = chain([500] * 9, GaussianNB(), margin=0.3, max_history=2)
-    sizes = [len(pickle.dumps(version)) for version in versions]
-    assert sizes[-1] == pytest.approx(sizes[4], rel=0.01)
-    oldest = pickle.loads(pickle.dumps(versions[-3]))._alone([])
-    np.testing.assert_array_equal(versions[-1].predict(TEST), by_hand([oldest, *versions[-2:]]))
-
-
-def test_audits_follow_its_decisions_and_need_rows_that_its_anchor_has_not_seen():
+def test_audits_and_wrappers_apply_any_rule_to_its_scores():
     old = GaussianNB().fit(X[:50], TWO[:50])
-    model = AnchoredClassifier(TREE, anchor=old, margin=9, threshold=0.3)
+    model = AnchoredClassifier(TREE, anchor=old, margin=1e9, threshold=0.3)
     with pytest.raises(ValueError, match="An anchor is never refitted"):
         audit(model, X[50:900], TWO[50:900])
     given = {"resampling": "halves", "n_resamples": 2, "threshold": 0.3}
     result = audit(model, X[50:650], TWO[50:650], X_test=X[650:900], **given)
     live = FixedThresholdClassifier(old, threshold=0.3)
     assert (result.by_row["ensemble"] == live.predict(X[650:900])).all()
-    fitted = model.fit(X[:900], TWO[:900])
-    kept = audit_update(live.predict(TEST), fitted, TEST, threshold=0.3)
-    assert kept.overall.loc["flip_rate", "value"] == 0
-    with pytest.raises(ValueError, match="would ignore its anchor"):
-        audit_update(old, fitted, TEST, threshold=0.5)
+    fitted = model.set_params(margin=0.2).fit(X[:900], TWO[:900])
+    was, now = (each.predict_proba(TEST)[:, 1] for each in (old, fitted))
+    for rule in ({"threshold": 0.3}, {"threshold": 0.6}, {"top": 0.1}):
+        of_models = audit_update(old, fitted, TEST, **rule).overall
+        pd.testing.assert_frame_equal(of_models, audit_update(was, now, **rule).overall)
+    wrapped = FixedThresholdClassifier(fitted, threshold=0.6)
+    assert (wrapped.predict(TEST) == (now >= 0.6)).all()
+
+
+@pytest.mark.parametrize(
+    ("previous", "message"),
+    [
+        (np.full(1500, 45.5), r"previous must lie in \[0, 1\]"),
+        (np.full(10, 0.5), "previous has 10 rows, but X has 1,500"),
+        (np.full((1500, 3), 1 / 3), "cannot be aligned"),
+        (pd.DataFrame({"no": [0.5] * 1500, "yes": 0.5}), "cannot be aligned with the classes"),
+        (np.zeros(1500, int), "Only predict takes decisions"),
+        (GaussianNB().fit(X, TWO).predict_proba(TEST)[:, 0], "must be the other class's"),
+    ],
+)
+def test_bad_stored_scores_are_named(previous, message):
+    model = AnchoredClassifier(GaussianNB()).fit(X[:900], TWO[:900])
+    with pytest.raises(ValueError, match=message):
+        model.predict_proba(TEST, previous=previous)
+
+
+def test_stored_scores_are_matched_by_name_and_one_column_is_the_positive_class():
+    words = np.array(["legit", "fraud"])[TWO]
+    old, new = chain([300, 900], y=words, positive="fraud")
+    stored = pd.DataFrame(old.predict_proba(TEST), columns=old.classes_)
+    for previous in (stored[["legit", "fraud"]], stored["fraud"], stored[["fraud"]]):
+        found = new.predict_proba(TEST, previous=previous)
+        np.testing.assert_allclose(found, new.predict_proba(TEST), atol=1e-12)
+    with pytest.raises(ValueError, match="Store all of predict_proba's columns"):
+        chain([300, 900])[-1].predict(TEST, previous=stored["fraud"])
 
 
 def broken(rows):
@@ -195,20 +303,20 @@ def broken(rows):
 
 
 @pytest.mark.parametrize(
-    ("settings", "error", "message"),
+    ("keywords", "error", "message"),
     [
         ({"anchor": GaussianNB()}, ValueError, "anchor must be fitted.*NotFittedError"),
         ({"anchor": AnchoredClassifier(TREE)}, ValueError, "anchor must be fitted.*NotFittedError"),
         ({"anchor": broken}, ValueError, "KeyError: 'age'"),
         ({"anchor": lambda rows: ["a"] * len(rows)}, ValueError, "mix text and numbers"),
         ({"anchor": lambda rows: np.ones((len(rows), 3))}, ValueError, "sum to 1"),
-        ({"anchor": y}, TypeError, "Stored decisions go to predict"),
+        ({"anchor": y}, TypeError, "Stored scores go to predict"),
         ({"margin": -1}, ValueError, "margin"),
         ({"flip_budget": 0.1}, ValueError, "needs an anchor"),
         ({"threshold": 0.2}, ValueError, "pass positive"),
         ({"max_history": 0}, ValueError, "max_history"),
     ],
 )
-def test_bad_input_is_named(settings, error, message):
+def test_bad_input_is_named(keywords, error, message):
     with pytest.raises(error, match=message):
-        AnchoredClassifier(TREE, **settings).fit(X[:300], y[:300])
+        AnchoredClassifier(TREE, **keywords).fit(X[:300], y[:300])

@@ -71,7 +71,7 @@ def cat(**settings):
 )
 def test_the_threshold_applies_to_a_plain_anchors_scores(anchor):
     model = successor(anchor, threshold=0.15, margin=0.4)
-    p = model.predict_proba(TEST)[:, 1]
+    p = model.estimate_proba(TEST)[:, 1]
     is_close = abs(p - 0.15) <= 0.4 * 2 * 0.15 * 0.85
     assert model.predict(TEST).tolist() == np.where(is_close, SELECTED, p >= 0.15).tolist()
 
@@ -83,8 +83,6 @@ def test_a_plain_model_beside_an_anchored_threshold_is_ambiguous():
             audit_update(*pair, TEST)
     found = audit_update(LIVE, model, TEST, threshold=0.15).overall.loc["flip_rate", "value"]
     assert found == np.mean(model.predict(TEST) != SELECTED) < 0.04
-    with pytest.raises(ValueError, match="same positive"):
-        audit_update(LIVE, model, TEST, threshold=0.15, positive=0)
 
 
 @pytest.mark.parametrize(
@@ -122,8 +120,6 @@ def test_a_search_around_an_anchored_model_is_as_its_best():
     for model in (search, search.best_estimator_):
         found = audit_update(LIVE, model, TEST, threshold=0.5)
         assert found.overall.loc["flip_rate", "value"] == by_hand
-        with pytest.raises(ValueError, match="would ignore its anchor"):
-            audit_update(LIVE, model, TEST, threshold=0.3)
 
 
 def test_catboosts_threshold_is_that_of_its_second_class():

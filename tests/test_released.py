@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from released_calls import CALLS, COMMANDS, figures, fitted_models
+from released_calls import CALLS, COMMANDS, THREE, figures, fitted_models
 from released_updates import LATER, LIMITS, NUMBERS, SAVED, TWO, UPDATES, decisions_of, tables_of
 from sklearn.naive_bayes import GaussianNB
 
@@ -87,8 +87,13 @@ def test_a_pickled_chain_or_ensemble_decides_as_it_did(name):
         assert found == stored
 
 
-@pytest.mark.parametrize("name", ["chain_two", "chain_threshold", "chain_xgboost"])
-def test_a_pickled_chain_anchors_a_successor(name):
-    successor = stability.AnchoredClassifier(GaussianNB(), anchor=unpickled(name), margin=9)
-    successor.fit(NUMBERS, TWO)
+@pytest.mark.parametrize("name", ["chain_two", "chain_three", "chain_threshold", "chain_xgboost"])
+def test_a_pickled_chain_has_scores_that_give_its_decisions_and_anchors_a_successor(name):
+    model = unpickled(name)
+    scores = model.predict_proba(NUMBERS[LATER])
+    decided = scores[:, 1] >= 0.2 if name == "chain_threshold" else scores.argmax(axis=1)
+    assert model.classes_[decided.astype(int)].tolist() == SECOND_FIGURES["models"][name]["labels"]
+    assert list(model.versions_) == [0, 1, 2, 3] and list(model.anchor.versions_) == [0, 1, 2]
+    successor = stability.AnchoredClassifier(GaussianNB(), anchor=model, margin=1e6)
+    successor.fit(NUMBERS, THREE if name == "chain_three" else TWO)
     assert successor.predict(NUMBERS[LATER]).tolist() == SECOND_FIGURES["models"][name]["labels"]

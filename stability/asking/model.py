@@ -38,11 +38,14 @@ class AskedModel:
     positions in ``X``, and by default all of them.
     """
 
-    def __init__(self, model: Any, name: str, *, trained_on: np.ndarray | None = None) -> None:
+    def __init__(
+        self, model: Any, name: str, *, trained_on: np.ndarray | None = None, prepared: bool = False
+    ) -> None:
         """Take a model, and what errors should call it.
 
         For a model that we fitted, pass its labels as ``trained_on``. Its calls are then timed,
         and its errors are not reworded, since scikit-learn expects a wrapper to pass them on.
+        With ``prepared``, each ``X`` is already as `table_for` gives it.
         """
         if isinstance(model, type):
             raise TypeError(f"{name} must be a fitted model, and not the class {model.__name__}.")
@@ -58,6 +61,7 @@ class AskedModel:
         #: How long a model of our own fitting took over its last call.
         self.seconds = 0.0
         self._is_ours = trained_on is not None
+        self._is_prepared = prepared
         self.classes = getattr(model, "classes_", None)
         if self.classes is not None:
             self.classes = np.asarray(self.classes)
@@ -148,7 +152,8 @@ class AskedModel:
     def _call(self, method: Callable[[Any], Any], X: Any, rows: np.ndarray | None) -> Any:
         if rows is None:
             rows = np.arange(count_rows(X, "X"))
-        copy = take_rows(table_for(self.model, X, self.name), rows)
+        table = X if self._is_prepared else table_for(self.model, X, self.name)
+        copy = take_rows(table, rows)
         if self._is_ours:
             started = time.perf_counter()
             output = method(copy)

@@ -25,7 +25,9 @@ def as_pandas(X: Any) -> Any:
 
 def column_names(X: Any) -> list[Any] | None:
     """Return a frame's column names, and None for anything else."""
-    frame = X if isinstance(X, pd.DataFrame) else foreign_frame(X)
+    if isinstance(X, pd.DataFrame):
+        return X.columns.tolist()
+    frame = foreign_frame(X)
     return None if frame is None else list(frame.columns)
 
 

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from stability.asking import anchors, own_rules
+from stability.asking.columns import table_for
 from stability.asking.model import AskedModel
 from stability.asking.rules import Likeliest, Rule, stored_rule
 from stability.asking.traits import OwnThreshold, Traits
@@ -36,6 +37,8 @@ N_FOLDS = 3
 N_JUDGED_ROWS = 2000
 #: So many rows show whether an anchor works, and whether a model decides by its probabilities.
 N_PROBED_ROWS = 200
+#: What an error calls one of the copies.
+MEMBER = "The estimator"
 
 
 class AnchoredClassifier(Wrapper):
@@ -381,7 +384,7 @@ class AnchoredClassifier(Wrapper):
         classes = problem.test_rows.classes
         own = own_rules.fixed_threshold(self.estimator) or own_rules.mean_threshold(members.models)
         rule = self._rule_with(own, classes)
-        first = AskedModel(members.models[0], "The estimator", trained_on=members.classes[0])
+        first = AskedModel(members.models[0], MEMBER, trained_on=members.classes[0])
         if first.has_probabilities:
             rows = _spread(members.fits[0].train, N_PROBED_ROWS)
             labels = first.decisions(problem.X, rows, classes)
@@ -430,7 +433,7 @@ class AnchoredClassifier(Wrapper):
         for k, fit in enumerate(fits):
             unseen = np.setdiff1d(rows, fit.train)
             if unseen.size:
-                scores[unseen] = self._scores_where_accepted(k, X, unseen)
+                scores[unseen] = self._scores_where_accepted(k, self._table(X), unseen)
         rows = rows[~np.isnan(scores[rows, 0])]
         if not len(rows):
             return margins.WIDEST
@@ -451,26 +454,30 @@ class AnchoredClassifier(Wrapper):
 
         return margins.within_budget(decisions_at, budget)
 
-    def _scores_of(self, k: int, X: Any, rows: np.ndarray) -> np.ndarray:
-        member = AskedModel(self.estimators_[k], "The estimator", trained_on=self._seen[k])
-        if member.has_probabilities:
-            return member.scores(X, rows, self.classes_)
-        return np.eye(len(self.classes_))[member.decisions(X, rows, self.classes_)]
+    def _table(self, X: Any) -> Any:
+        """Return rows as all the members need them. An earlier version may take fewer columns."""
+        return table_for(self.estimators_[0], self._own_columns(X), MEMBER)
 
-    def _scores_where_accepted(self, k: int, X: Any, rows: np.ndarray) -> np.ndarray:
-        return where_accepted(partial(self._scores_of, k, X), X, rows, len(self.classes_))
+    def _scores_of(self, k: int, table: Any, rows: np.ndarray) -> np.ndarray:
+        member = AskedModel(self.estimators_[k], MEMBER, trained_on=self._seen[k], prepared=True)
+        if member.has_probabilities:
+            return member.scores(table, rows, self.classes_)
+        return np.eye(len(self.classes_))[member.decisions(table, rows, self.classes_)]
+
+    def _scores_where_accepted(self, k: int, table: Any, rows: np.ndarray) -> np.ndarray:
+        return where_accepted(partial(self._scores_of, k, table), table, rows, len(self.classes_))
 
     def _estimates(self, X: Any, rows: np.ndarray) -> Served:
         """Average the members that accept each row. One may have missed a rare category."""
-        X = self._own_columns(X)  # an earlier version may have had fewer
-        each = [self._scores_where_accepted(k, X, rows) for k in range(len(self.estimators_))]
+        table = self._table(X)
+        each = [self._scores_where_accepted(k, table, rows) for k in range(len(self.estimators_))]
         return self._as_served(versions.mean_where_scored(np.array(each)))
 
     def _own_estimates(self, X: Any) -> Served:
         """Return the estimates of all the rows, or raise the estimator's own objection."""
         own = self._estimates(X, np.arange(count_rows(X, "X")))
         if not own.is_scored.all():
-            self._scores_of(0, X, np.flatnonzero(~own.is_scored))
+            self._scores_of(0, self._table(X), np.flatnonzero(~own.is_scored))
         return own
 
     def _as_served(self, scores: np.ndarray) -> Served:

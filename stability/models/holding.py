@@ -92,7 +92,7 @@ def _as_numbers(scores: Any, name: str) -> np.ndarray:
     if isinstance(scores, np.ndarray) and scores.dtype.kind == "f":
         return scores.astype(float)
     try:
-        numbers = pd.DataFrame(scores).to_numpy(float, na_value=np.nan)
+        numbers = pd.DataFrame(scores).to_numpy(float, na_value=np.nan, copy=True)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers: {error}") from error
     return numbers.reshape(np.shape(scores))

@@ -108,11 +108,10 @@ def _holding_labels(
 
 def mean_where_scored(members: np.ndarray) -> np.ndarray:
     """Average members × rows × classes, over the members that scored each row."""
-    n_scored = (~np.isnan(members)).sum(axis=0)
-    mean = np.nansum(members, axis=0) / np.maximum(n_scored, 1)
+    is_scored = ~np.isnan(members)
+    mean = members.sum(axis=0, where=is_scored) / np.maximum(is_scored.sum(axis=0), 1)
     # Rounding must not take a mean under a threshold that all its terms reach.
-    mean = np.clip(mean, np.fmin.reduce(members), np.fmax.reduce(members))
-    return np.clip(mean, 0, 1)
+    return mean.clip(np.fmin.reduce(members), np.fmax.reduce(members)).clip(0, 1)
 
 
 def still_usable(history: Sequence[Any], X: Any, rows: np.ndarray) -> tuple[list[Any], list[str]]:

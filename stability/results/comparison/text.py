@@ -51,8 +51,8 @@ def advice(run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFra
         )
     if run.winner is None:
         return (
-            f"Keep {run.baseline!r}. To flip fewer decisions at each retrain, keep the old "
-            "decision on close calls, as `AnchoredClassifier` does."
+            f"Keep {run.baseline!r}. To flip fewer decisions at each retrain, hold the old "
+            "scores, as `AnchoredClassifier` does."
         )
     fall = -confirmation.loc["disagreement", "change"]
     switch = f"Switch to {run.winner!r} if {points(fall)} points fewer flips are worth"
