@@ -1,6 +1,7 @@
 """A chain of held scores, against `hold_scores` applied month by month."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -296,6 +297,41 @@ def test_stored_scores_are_matched_by_name_and_one_column_is_the_positive_class(
         np.testing.assert_allclose(found, new.predict_proba(TEST), atol=1e-12)
     with pytest.raises(ValueError, match="Store all of predict_proba's columns"):
         chain([300, 900])[-1].predict(TEST, previous=stored["fraud"])
+
+
+def test_stored_scores_may_be_decimals_or_only_those_that_flipped_and_are_explained():
+    old, new = chain([300, 900], y=TWO)
+    stored = old.predict_proba(TEST)[:, 1]
+    flipped = old.predict(TEST) != new.predict(TEST)
+    as_decimals = [Decimal(score) for score in stored[flipped]]
+    assert (new.predict(TEST[flipped], previous=as_decimals) == new.predict(TEST[flipped])).all()
+    other = np.random.default_rng(0).random(1500)
+    found = new.explain(TEST, previous=other)
+    assert (found["score"] == new.predict_proba(TEST, previous=other)[:, 1]).all()
+    assert (found["version"] == np.where(found["score"] == other, -1, 1)).all()
+
+
+def test_a_one_that_could_be_a_label_or_a_score_is_refused():
+    model = AnchoredClassifier(GaussianNB(), margin=1e9).fit(X[:900], TWO[:900] + 1)
+    with pytest.raises(ValueError, match="could be a label or a score"):
+        model.predict(TEST[:1], previous=[1.0])
+    assert model.predict(TEST[:2], previous=[1, None])[0] == 1
+    assert model.predict(TEST[:2], previous=[1.0, 0.4]).tolist() == [2, 1]
+
+
+def test_positive_names_the_explained_class_under_an_inherited_threshold():
+    live = chain([600, 900], GaussianNB(), TWO, threshold=0.3)[-1]
+    model = AnchoredClassifier(GaussianNB(), anchor=live, positive=0).fit(X[:900], TWO[:900])
+    found = model.explain(TEST)
+    assert (found["decision"] == (found["score"] < 0.7)).all()
+
+
+def test_a_budget_counts_the_flips_of_dropping_a_version():
+    live = chain(range(300, 900, 100), y=TWO, margin=0.05)[-1]
+    model = AnchoredClassifier(TREE, anchor=live, flip_budget=0.005, max_history=2, random_state=0)
+    with pytest.warns(UserWarning, match="all 5 earlier versions are kept"):
+        model.fit(X[:1500], TWO[:1500])
+    assert np.mean(model.predict(TEST) != live.predict(TEST)) < 0.01
 
 
 def broken(rows):

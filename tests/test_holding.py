@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,6 +56,11 @@ def test_pandas_objects_keep_their_labels_and_are_matched_by_name():
     held = hold_scores(new, previous.astype("Float64"))
     assert held["yes"][["a", "c"]].tolist() == [0.48, 0.3]
     pd.testing.assert_series_equal(hold_scores(new["yes"], previous["yes"]), held["yes"])
+
+
+def test_polars_columns_are_matched_by_name_too():
+    new = pl.DataFrame({"no": [0.8], "yes": [0.2]})
+    assert hold_scores(new, new.select("yes", "no")).tolist() == [[0.8, 0.2]]
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,8 @@ def test_a_pickled_chain_has_scores_that_give_its_decisions_and_anchors_a_succes
     scores = model.predict_proba(NUMBERS[LATER])
     decided = scores[:, 1] >= 0.2 if name == "chain_threshold" else scores.argmax(axis=1)
     assert model.classes_[decided.astype(int)].tolist() == SECOND_FIGURES["models"][name]["labels"]
+    again = model.predict(NUMBERS[LATER], previous=scores)
+    assert again.tolist() == SECOND_FIGURES["models"][name]["labels"]
     assert list(model.versions_) == [0, 1, 2, 3] and list(model.anchor.versions_) == [0, 1, 2]
     successor = stability.AnchoredClassifier(GaussianNB(), anchor=model, margin=1e6)
     successor.fit(NUMBERS, THREE if name == "chain_three" else TWO)

@@ -48,7 +48,7 @@ def pick_columns(X: Any, wanted: Sequence[Any], name: str, *, skip_missing: bool
     # LightGBM records a space as an underscore, and every library a number as text.
     spellings = {str(column).replace(" ", "_"): column for column in present}
     spellings |= {str(column): column for column in present}
-    missing = [column for column in wanted if str(column) not in spellings]
+    missing = [str(column) for column in wanted if str(column) not in spellings]
     if missing and _are_unnamed(present):
         return X
     if _are_unnamed(wanted) and (missing or len(present) > len(wanted)):

@@ -5,13 +5,14 @@ that it keeps, newest first, each stripped of its own anchor and history. The la
 A pickle holds ``_anchor_copy`` in the parameter's place, if that is still ``_anchor_at_fit``.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from stability.asking import anchors, own_rules
 from stability.asking.columns import table_for
@@ -21,14 +22,13 @@ from stability.asking.traits import OwnThreshold, Traits
 from stability.checks import cautions
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_count, check_number
-from stability.checks.labels import encode, positions, require_one_spelling
+from stability.checks.labels import encode, positions, positive_class, require_one_spelling
 from stability.fitting.problem import Problem
 from stability.fitting.splits import Fit
-from stability.models.chain import margins, old_decisions, plain, stored, versions
+from stability.models.chain import margins, old_decisions, plain, stored, versions, wrapped
 from stability.models.chain.plain import PlainVersion
 from stability.models.chain.refusals import where_accepted
 from stability.models.chain.versions import Served
-from stability.models.holding import moved_into_band
 from stability.models.wrapping import Members, Wrapper
 
 #: The rows are cut into so many folds, and a member is fitted without each.
@@ -39,6 +39,8 @@ N_JUDGED_ROWS = 2000
 N_PROBED_ROWS = 200
 #: What an error calls one of the copies.
 MEMBER = "The estimator"
+#: The version that `explain` names for a stored score that stands.
+STORED = -1
 
 
 class AnchoredClassifier(Wrapper):
@@ -58,16 +60,17 @@ class AnchoredClassifier(Wrapper):
     anchor : fitted classifier or callable, optional
         The deployed model: an earlier ``AnchoredClassifier``, any other classifier, a native
         Booster, or a function from rows to labels or probabilities. It gets its own columns.
-        It is never refitted or changed, even by ``clone``. If it gives only labels, a score
-        moves from its estimate only as far as it must to keep the label.
+        A model is copied, and never refitted, even by ``clone``. A function is not, so do not
+        change what it reads. If an anchor gives only labels, a score moves from its estimate only
+        as far as it must to keep the label, and never out of its band.
     margin : float or "auto"
-        The band's width. At any threshold t, a decision stands while the estimate is within
+        Sets the band's width. At any threshold t, a decision stands while the estimate is within
         ``margin × 2t(1 − t)`` of t. ``"auto"`` is at most 0.5. It is narrower where many rows are
         close calls, and where the scores have drifted one way since the oldest version.
     flip_budget : float, optional
         Instead, take the narrowest margin that is estimated to flip at most this share of rows,
-        whatever their weights.
-        The estimate tends to be too high, unless the rows to come have drifted.
+        whatever their weights. The estimate tends to be too high, unless the rows to come have
+        drifted. If dropping an old version would alone break the budget, it is kept.
     threshold : float, optional
         `predict` selects the positive class where its score is at least this. By default it is the
         estimator's own threshold, fixed or tuned, or else the anchor's. A new threshold applies to
@@ -162,25 +165,29 @@ class AnchoredClassifier(Wrapper):
         judged = _new_rows(is_new, problem.X)
         if self.flip_budget is None:
             judged = _spread(judged, N_JUDGED_ROWS)
-        anchor = self._copy_of_anchor()
+        chain = wrapped.flat_chain(self.anchor)
         rule = self._rule_with(own_rules.fixed_threshold(self.estimator), classes)
-        history, warnings = self._history_from(anchor, problem, rule)
+        history, warnings = self._earlier_versions(chain, problem, rule)
 
         members = self._fit_members(problem, partial(problem.sampler.folds, N_FOLDS), params)
         self._rule = vars(self._rule_of(members, problem))
         self.estimators_ = members.models
         self.classes_ = classes
-        self.version_ = anchor.version_ + 1 if _is_chain(anchor) else int(anchor is not None)
+        self.version_ = len(history) if chain is None else chain.version_ + 1
         self._seen = members.classes
         self._holds_scores = True
-        self._history = history
+        self._history = versions.shortened(history, self.max_history)
         self._anchor_at_fit = self.anchor
-        self._anchor_copy = anchor
+        self._anchor_copy = history[0].model if chain is None and history else chain
 
         if self.margin != "auto":
             self.margin_ = float(self.margin)
+        elif self.flip_budget is None:
+            own, judged = self._held_out(problem, members.fits, judged)
+            self.margin_ = self._automatic_margin(own, problem, judged, params.get("sample_weight"))
         else:
-            self.margin_ = self._margin(problem, members.fits, judged, params.get("sample_weight"))
+            own, judged = self._held_out(problem, members.fits, judged)
+            warnings += self._spend_budget(self.flip_budget, own, problem.X, judged, history)
         cautions.announce(warnings + members.warnings)
         return self
 
@@ -202,7 +209,7 @@ class AnchoredClassifier(Wrapper):
         """
         X = self._own_columns(X)
         rule = stored_rule(self._rule)
-        if previous is None or not stored.are_decisions(previous, self.classes_):
+        if previous is None or not stored.are_decisions(previous, self.classes_, rule.positive):
             return self.classes_[rule.decide(self.predict_proba(X, previous=previous).T)]
         shared_index(count_rows(X, "X"), "X", X=X, previous=previous)
         labels = stored.decisions(previous, [self, *self._history])
@@ -231,16 +238,7 @@ class AnchoredClassifier(Wrapper):
             Rows × classes.
         """
         X = self._own_columns(X)
-        own = self._own_estimates(X)
-        if previous is None:
-            return self._served(own, X, np.arange(len(own.scores))).scores
-        shared_index(len(own.scores), "X", X=X, previous=previous)
-        scores = stored.scores(previous, own.scores, self.classes_, own.rule.positive)
-        is_new = np.isnan(scores[:, 0])
-        scores[~is_new] = moved_into_band(scores[~is_new], own.scores[~is_new], self.margin_)
-        if is_new.any():
-            scores[is_new] = self._served(own, X, np.flatnonzero(is_new)).scores
-        return scores
+        return self._held(self._own_estimates(X), X, previous).scores
 
     def estimate_proba(self, X: Any) -> np.ndarray:
         """Return the new copies' mean probabilities, unheld, as rows × classes.
@@ -249,13 +247,15 @@ class AnchoredClassifier(Wrapper):
         """
         return self._own_estimates(self._own_columns(X)).scores
 
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Any, *, previous: Any = None) -> pd.DataFrame:
         """Say which version set each row's score. Its models are ``versions_[version]``.
 
         Parameters
         ----------
         X : table or array
             The rows.
+        previous : array-like, optional
+            Their stored scores, as for `predict_proba`. Where one stands, the version is −1.
 
         Returns
         -------
@@ -278,7 +278,7 @@ class AnchoredClassifier(Wrapper):
         X = self._own_columns(X)
         own = self._own_estimates(X)
         rows = np.arange(len(own.scores))
-        served = self._served(own, X, rows)
+        served = self._held(own, X, previous)
         decided = own.rule.decide(served.scores.T)
         shown = decided if own.rule.positive is None else own.rule.positive
         columns = {
@@ -292,6 +292,7 @@ class AnchoredClassifier(Wrapper):
     @property
     def versions_(self) -> dict[int, list[Any]]:
         """The fitted models of each version that is kept, by its number."""
+        check_is_fitted(self, "classes_")
         kept = [*reversed(self._history), self]
         return {version.version_: version.estimators_ for version in kept}
 
@@ -315,6 +316,8 @@ class AnchoredClassifier(Wrapper):
         anchor_copy = state.pop("_anchor_copy", None)
         if self.anchor is not None and self.anchor is anchor_at_fit:
             state["anchor"] = state["_anchor_at_fit"] = anchor_copy
+        else:  # a wrapper keeps an unfitted copy of us beside the fitted one
+            state["anchor"] = wrapped.flat_chain(self.anchor) or self.anchor
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -377,7 +380,10 @@ class AnchoredClassifier(Wrapper):
         own = self._threshold_given(estimators_own)
         if own is None:
             return own_rules.rule_for(self.estimator, classes, self.positive, None, None)
-        return own_rules.rule_for(self.estimator, classes, own.label, own.value, None)
+        rule = own_rules.rule_for(self.estimator, classes, own.label, own.value, None)
+        if self.positive is None:
+            return rule
+        return replace(rule, positive=positive_class(classes, self.positive))
 
     def _rule_of(self, members: Members, problem: Problem) -> Rule:
         """Return the rule, now that the members have tuned any threshold of their own."""
@@ -397,27 +403,21 @@ class AnchoredClassifier(Wrapper):
                 )
         return rule
 
-    def _copy_of_anchor(self) -> Any:
-        """Return one that a later refit of the anchor cannot change."""
-        anchor = self.anchor.estimator if isinstance(self.anchor, FrozenEstimator) else self.anchor
-        if _is_chain(anchor):
-            return anchor._alone(anchor._history)
-        return None if anchor is None else anchors.kept_copy(anchor)
-
-    def _history_from(self, anchor: Any, problem: Problem, rule: Rule) -> tuple[list, list[str]]:
-        """Return the earlier versions to keep, and a warning if any can no longer be used."""
-        if anchor is None:
+    def _earlier_versions(self, chain: Any, problem: Problem, rule: Rule) -> tuple[list, list[str]]:
+        """List them, as copies that a later refit cannot change. Warn of any that is unusable."""
+        if self.anchor is None:
             return [], []
         classes = problem.test_rows.classes
         rows = _spread(np.arange(len(problem.y)), N_PROBED_ROWS)
-        if not _is_chain(anchor):
-            columns = getattr(self, "feature_names_in_", None)
-            gives_scores = plain.gives_scores(anchor, problem, rows, rule)
-            return [PlainVersion(anchor, classes, columns, rule.positive, gives_scores)], []
-        require_one_spelling({"the anchor": anchor.classes_, "y": classes})
-        history = [anchor._alone([]), *anchor._history]
-        usable, warnings = versions.still_usable(history, problem.X, rows)
-        return versions.shortened(usable, self.max_history), warnings
+        if chain is not None:
+            require_one_spelling({"the anchor": chain.classes_, "y": classes})
+            return versions.still_usable([chain._alone([]), *chain._history], problem.X, rows)
+        if self.max_history is not None:
+            wrapped.require_no_nesting(self.anchor)
+        model = anchors.kept_copy(self.anchor)
+        columns = getattr(self, "feature_names_in_", None)
+        gives_scores = plain.gives_scores(model, problem, rows, rule)
+        return [PlainVersion(model, classes, columns, rule.positive, gives_scores)], []
 
     def _alone(self, history: list[Any]) -> Self:
         """Return a copy that shares these members, and has only a flat list of earlier versions."""
@@ -426,33 +426,56 @@ class AnchoredClassifier(Wrapper):
         alone.__dict__ = vars(self) | no_anchor | {"_history": history}
         return alone
 
-    def _margin(self, problem: Problem, fits: list[Fit], rows: np.ndarray, weights: Any) -> float:
-        """Choose it on some training rows, each scored by the member that did not see it."""
-        X = problem.X
+    def _held_out(
+        self, problem: Problem, fits: list[Fit], rows: np.ndarray
+    ) -> tuple[Served, np.ndarray]:
+        """Score some training rows, each by the member that did not see it, if that one can."""
+        table = self._table(problem.X)
         scores = np.full((len(problem.y), len(self.classes_)), np.nan)
         for k, fit in enumerate(fits):
             unseen = np.setdiff1d(rows, fit.train)
             if unseen.size:
-                scores[unseen] = self._scores_where_accepted(k, self._table(X), unseen)
-        rows = rows[~np.isnan(scores[rows, 0])]
-        if not len(rows):
-            return margins.WIDEST
-        if self.flip_budget is not None:
-            return self._margin_within(self.flip_budget, self._as_served(scores[rows]), X, rows)
+                scores[unseen] = self._scores_where_accepted(k, table, unseen)
+        scored = rows[~np.isnan(scores[rows, 0])]
+        if not len(scored):
+            raise ValueError("The estimator refuses every row that it was not fitted to.")
+        return self._as_served(scores[scored]), scored
+
+    def _automatic_margin(
+        self, own: Served, problem: Problem, rows: np.ndarray, weights: Any
+    ) -> float:
         weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
         oldest = None
         if self._history:
-            oldest = self._history[-1]._estimates(X, rows).scores_of(self.classes_)
+            oldest = self._history[-1]._estimates(problem.X, rows).scores_of(self.classes_)
         y = encode(problem.y[rows], self.classes_)
-        return margins.automatic(scores[rows], y, oldest, weights)
+        return margins.automatic(own.scores, y, oldest, weights)
 
-    def _margin_within(self, budget: float, own: Served, X: Any, rows: np.ndarray) -> float:
-        old = versions.read(self._history, X, rows) or own
+    def _spend_budget(
+        self, budget: float, own: Served, X: Any, rows: np.ndarray, history: list[Any]
+    ) -> list[str]:
+        """Set the margin. Keep the whole history, and say so, if a shorter one flips too many."""
 
-        def decisions_at(margin: float) -> np.ndarray:
+        def decisions(old: Served, margin: float) -> np.ndarray:
             return own.rule.decide(versions.followed_by(old, own, margin).scores.T)
 
-        return margins.within_budget(decisions_at, budget)
+        deployed = versions.read(history, X, rows) or own
+        in_use = decisions(deployed, margins.UNLIMITED)
+
+        def flips(old: Served, margin: float) -> float:
+            return float(np.mean(decisions(old, margin) != in_use))
+
+        kept = versions.read(self._history, X, rows) or own
+        messages = []
+        if flips(kept, margins.UNLIMITED) > budget:
+            self._history = history
+            kept = deployed
+            messages.append(
+                "Dropping an old version would alone flip more rows than flip_budget allows, so "
+                f"all {len(history)} earlier versions are kept, beyond max_history."
+            )
+        self.margin_ = margins.within_budget(partial(flips, kept), budget)
+        return messages
 
     def _table(self, X: Any) -> Any:
         """Return rows as all the members need them. An earlier version may take fewer columns."""
@@ -486,8 +509,22 @@ class AnchoredClassifier(Wrapper):
 
     def _served(self, own: Served, X: Any, rows: np.ndarray) -> Served:
         """Hold some of our estimates to what the earlier versions serve."""
-        own = own._replace(scores=own.scores[rows], set_by=own.set_by[rows])
-        return versions.served_by(self, own, versions.read(self._history, X, rows))
+        return versions.served_by(self, own.at(rows), versions.read(self._history, X, rows))
+
+    def _held(self, own: Served, X: Any, previous: Any) -> Served:
+        """Hold all our estimates: to a row's stored score, or else to the earlier versions'."""
+        if previous is None:
+            return self._served(own, X, np.arange(len(own.scores)))
+        shared_index(len(own.scores), "X", X=X, previous=previous)
+        scores = stored.scores(previous, own.scores, self.classes_, own.rule.positive)
+        old = own._replace(scores=scores, set_by=np.full(len(scores), STORED))
+        held = versions.served_by(self, own, old)
+        new_rows = np.flatnonzero(~old.is_scored)
+        if len(new_rows):
+            by_history = self._served(own, X, new_rows)
+            held.scores[new_rows] = by_history.scores
+            held.set_by[new_rows] = by_history.set_by
+        return held
 
 
 class _Named:
@@ -503,10 +540,6 @@ class _Named:
 def _spread(rows: np.ndarray, at_most: int) -> np.ndarray:
     """Return some of the rows, evenly spaced."""
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), at_most)).astype(int)]
-
-
-def _is_chain(anchor: Any) -> bool:
-    return isinstance(anchor, AnchoredClassifier) and hasattr(anchor, "classes_")
 
 
 def _new_rows(is_new: Any, X: Any) -> np.ndarray:

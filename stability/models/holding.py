@@ -7,6 +7,7 @@ import pandas as pd
 
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_number
+from stability.checks.frames import as_pandas, column_names
 from stability.checks.supplied import as_probabilities
 
 
@@ -34,7 +35,7 @@ def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
         The scores now in use, for the same rows. NaN marks a new row. The columns of two
         DataFrames are matched by name.
     margin : float
-        The band's width. At a probability of ½, it reaches about half this far each way.
+        Sets the band's width. At a probability of ½, it reaches about half this far each way.
 
     Returns
     -------
@@ -55,14 +56,15 @@ def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
     """
     margin = check_number("margin", margin)
     shared_index(count_rows(new, "new"), "new", new=new, previous=previous)
-    if isinstance(new, pd.DataFrame) and isinstance(previous, pd.DataFrame):
-        if set(new.columns) != set(previous.columns):
+    names = column_names(new)
+    if names is not None and column_names(previous) is not None:
+        if set(names) != set(previous.columns):
             raise ValueError(
-                f"The columns of new, {list(new)}, cannot be aligned with those of previous, "
-                f"{list(previous)}."
+                f"The columns of new, {names}, cannot be aligned with those of previous, "
+                f"{column_names(previous)}."
             )
-        previous = previous[new.columns]
-    estimates = _as_numbers(new, "new")
+        previous = as_pandas(previous)[names]
+    estimates = _as_numbers(as_pandas(new), "new")
     as_probabilities(estimates[None], "new")
     stored = stored_scores(previous, estimates.shape)
     held = moved_into_band(np.where(np.isnan(stored), estimates, stored), estimates, margin)

@@ -12,6 +12,8 @@ WIDEST = 0.5
 LEAST_KEPT = 0.25
 #: So many halvings find the margin that a budget of flips allows.
 N_HALVINGS = 20
+#: A margin so wide that it holds every score that can be held.
+UNLIMITED = 2.0**N_HALVINGS - 1
 
 
 def automatic(
@@ -39,13 +41,12 @@ def drift(estimates: np.ndarray, oldest: np.ndarray, weights: np.ndarray) -> flo
     return float(net / gross) if gross else 0.0
 
 
-def within_budget(decisions_at: Callable[[float], np.ndarray], budget: float) -> float:
-    """Return the narrowest margin that flips at most a share of the rows that a margin can hold."""
+def within_budget(flips_at: Callable[[float], float], budget: float) -> float:
+    """Return the narrowest margin that flips at most a share of the rows."""
     # A margin has no upper limit, so search for margin / (1 + margin), which is under 1.
-    squashed = 1 - 0.5**N_HALVINGS
-    old_decisions = decisions_at(squashed / (1 - squashed))
+    squashed = UNLIMITED / (1 + UNLIMITED)
     for step in 0.5 ** np.arange(1, N_HALVINGS + 1):
         narrower = squashed - step
-        if np.mean(decisions_at(narrower / (1 - narrower)) != old_decisions) <= budget:
+        if flips_at(narrower / (1 - narrower)) <= budget:
             squashed = narrower
     return float(squashed / (1 - squashed))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stability.asking import anchors
-from stability.asking.columns import pick_columns
+from stability.asking.columns import pick_columns, table_for
 from stability.asking.model import AskedModel
 from stability.asking.rules import Likeliest, Rule
 from stability.checks.labels import encode, positions
@@ -36,9 +36,10 @@ class PlainVersion:
         return [self.model]
 
     def _estimates(self, X: Any, rows: np.ndarray) -> Served:
-        asked = AskedModel(self.model, anchors.NAME)
+        asked = AskedModel(self.model, anchors.NAME, prepared=True)
         if self.columns is not None:
             X = pick_columns(X, list(self.columns), anchors.NAME, skip_missing=True)
+        X = table_for(self.model, X, anchors.NAME)
 
         def score(some: np.ndarray) -> np.ndarray:
             if self.gives_scores:
@@ -71,7 +72,8 @@ def gives_scores(model: Any, problem: Problem, rows: np.ndarray, rule: Rule) -> 
 
 def _accepted_or_all(model: Any, X: Any, rows: np.ndarray) -> np.ndarray:
     """Leave out the rows that a model refuses. If it takes none, asking again will say why."""
-    asked = AskedModel(model, anchors.NAME)
+    asked = AskedModel(model, anchors.NAME, prepared=True)
+    X = table_for(model, X, anchors.NAME)
 
     def try_rows(some: np.ndarray) -> np.ndarray:
         asked.output(X, some)

@@ -4,23 +4,39 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from stability.checks.alignment import one_column
 from stability.checks.frames import as_pandas
 from stability.models.holding import stored_scores
 
-#: With so many rows, stored scores that correlate under this with the new are another class's.
-ENOUGH_ROWS, OPPOSED = 30, -0.5
+#: So many rows show whether a column holds labels, and whether scores are another class's.
+ENOUGH_ROWS = 30
+#: Scores that are this far from the new ones on average, but whose complements are near, are.
+FAR = 0.4
 
 
-def are_decisions(previous: Any, classes: np.ndarray) -> bool:
-    """Tell labels from scores. A 0 or a 1 that could be either holds a decision alike."""
+def are_decisions(previous: Any, classes: np.ndarray, positive: int | None) -> bool:
+    """Tell labels from scores, and refuse a few zeros and ones that could be either."""
     if np.ndim(previous) == 2 and np.shape(previous)[1] > 1:
         return False
-    values = one_column(previous, "previous", may_have_holes=True).dropna().infer_objects()
-    if values.dtype.kind != "f" or values.isin(classes).all():
+    values = pd.Series(np.asarray(previous, dtype=object).ravel()).dropna()
+    if infer_dtype(values) not in ("floating", "mixed-integer-float", "decimal") or values.empty:
         return True
-    return bool((values % 1 == 0).all() and not values.isin([0, 1]).all())
+    values = values.astype(float)
+    if (values % 1 != 0).any():
+        return False
+    if len(classes) > 2 or not values.isin([0, 1]).all():
+        return True
+    if not values.isin(classes).all():
+        return False
+    # A score of 1 holds the positive class, and a score of 0 the other, just as their labels do.
+    as_scores = classes[np.where(values == 1, positive, 1 - (positive or 0))]
+    if len(values) < ENOUGH_ROWS and (as_scores != values).any():
+        raise ValueError(
+            f"previous holds {values.iloc[0]}, which could be a label or a score. Pass labels as "
+            "integers, with None for a missing one, or scores as a column for each class."
+        )
+    return True
 
 
 def decisions(previous: Any, versions: list[Any]) -> np.ndarray:
@@ -78,11 +94,13 @@ def _require_right_way_round(
     stored: np.ndarray, estimates: np.ndarray, classes: np.ndarray, positive: int | None
 ) -> None:
     known = ~np.isnan(stored)
-    if known.sum() < ENOUGH_ROWS or np.ptp(stored[known]) * np.ptp(estimates[known]) == 0:
+    if known.sum() < ENOUGH_ROWS:
         return
-    if np.corrcoef(stored[known], estimates[known])[0, 1] < OPPOSED:
+    gap = np.abs(stored - estimates)[known].mean()
+    gap_if_swapped = np.abs(1 - stored - estimates)[known].mean()
+    if gap > FAR and gap_if_swapped < gap / 3:
         raise ValueError(
-            "previous falls where the new scores rise, so it must be the other class's. One "
+            "previous mirrors the new scores, so it must be the other class's. One "
             f"column is read as the score of {classes.tolist()[positive or 0]!r}, and two as those "
             f"of {classes.tolist()}."
         )

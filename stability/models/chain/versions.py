@@ -26,6 +26,10 @@ class Served(NamedTuple):
     #: Whether the scores only stand for a plain model's labels.
     are_labels: bool = False
 
+    def at(self, rows: np.ndarray) -> "Served":
+        """Keep only some of the rows."""
+        return self._replace(scores=self.scores[rows], set_by=self.set_by[rows])
+
     @property
     def is_scored(self) -> np.ndarray:
         """Whether each row has scores."""
@@ -101,6 +105,7 @@ def _holding_labels(
     held = old_decisions.moved_to_decide(estimates, labels, rule)
     if not in_band:
         return held
+    # With over two classes, a gain within the margin may still need a move beyond a band.
     low, high = band(estimates, margin)
     is_inside = ((low <= held) & (held <= high)).all(axis=1, keepdims=True)
     return np.where(is_inside, held, estimates)
