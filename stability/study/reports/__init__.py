@@ -1,0 +1,1 @@
+"""The tables and figures that an experiment's notebook and its page share."""
