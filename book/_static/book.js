@@ -38,3 +38,11 @@ addEventListener("load", async () => {
   best.classList.add("highlighted");
   best.scrollIntoView({ block: "center", behavior: "instant" });
 });
+
+// A slider shows one of its frames, and announces that frame's setting, not its position.
+addEventListener("input", ({ target }) => {
+  const frames = target.closest(".slider")?.querySelectorAll("[data-setting]");
+  if (!frames) return;
+  frames.forEach((frame, position) => (frame.hidden = position !== target.valueAsNumber));
+  target.setAttribute("aria-valuetext", frames[target.valueAsNumber].dataset.setting);
+});

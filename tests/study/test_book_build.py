@@ -162,6 +162,9 @@ def test_a_slider_changes_its_picture_and_stands_still_in_print(browser, site):
         before = picture.screenshot()
         slider.locator("input").press("ArrowLeft")
         assert picture.screenshot() != before and slider.inner_text() != words
+        announced = slider.locator("input").get_attribute("aria-valuetext")
+        assert slider.locator("b:visible").inner_text().endswith(f": {announced}.")
+    assert sliders[0].locator(".slider-ends span").all_inner_texts() == ["25", "1,600"]
     page.emulate_media(media="print")
     assert page.locator(".slider svg:visible").count() == len(sliders) == 5
     assert page.locator(".slider input:visible").count() == 0
