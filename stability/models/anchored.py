@@ -5,7 +5,6 @@ that it keeps, newest first, each stripped of its own anchor and history. The la
 A pickle holds ``_anchor_copy`` in the parameter's place, if that is still ``_anchor_at_fit``.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -15,7 +14,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from stability.asking import anchors, own_rules
-from stability.asking.columns import table_for
 from stability.asking.model import AskedModel
 from stability.asking.rules import Likeliest, Rule, stored_rule
 from stability.asking.traits import OwnThreshold, Traits
@@ -24,10 +22,18 @@ from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_count, check_number
 from stability.checks.labels import encode, positions, positive_class, require_one_spelling
 from stability.fitting.problem import Problem
-from stability.fitting.splits import Fit
-from stability.models.chain import margins, old_decisions, plain, stored, versions, wrapped
+from stability.models.chain import (
+    budget,
+    copies,
+    margins,
+    old_decisions,
+    plain,
+    stored,
+    versions,
+    wrapped,
+)
+from stability.models.chain.copies import Copies
 from stability.models.chain.plain import PlainVersion
-from stability.models.chain.refusals import where_accepted
 from stability.models.chain.versions import Served
 from stability.models.wrapping import Members, Wrapper
 
@@ -37,8 +43,6 @@ N_FOLDS = 3
 N_JUDGED_ROWS = 2000
 #: So many rows show whether an anchor works, and whether a model decides by its probabilities.
 N_PROBED_ROWS = 200
-#: What an error calls one of the copies.
-MEMBER = "The estimator"
 #: The version that `explain` names for a stored score that stands.
 STORED = -1
 
@@ -182,12 +186,14 @@ class AnchoredClassifier(Wrapper):
 
         if self.margin != "auto":
             self.margin_ = float(self.margin)
-        elif self.flip_budget is None:
-            own, judged = self._held_out(problem, members.fits, judged)
-            self.margin_ = self._automatic_margin(own, problem, judged, params.get("sample_weight"))
         else:
-            own, judged = self._held_out(problem, members.fits, judged)
-            warnings += self._spend_budget(self.flip_budget, own, problem.X, judged, history)
+            table = self._own_columns(problem.X)
+            estimates, judged = self._copies.held_out(table, members.fits, judged)
+            if self.flip_budget is None:
+                weights = params.get("sample_weight")
+                self.margin_ = self._automatic_margin(estimates, problem, judged, weights)
+            else:
+                warnings += self._spend(self.flip_budget, estimates, problem.X, judged, history)
         cautions.announce(warnings + members.warnings)
         return self
 
@@ -383,14 +389,14 @@ class AnchoredClassifier(Wrapper):
         rule = own_rules.rule_for(self.estimator, classes, own.label, own.value, None)
         if self.positive is None:
             return rule
-        return replace(rule, positive=positive_class(classes, self.positive))
+        return stored_rule(vars(rule) | {"positive": positive_class(classes, self.positive)})
 
     def _rule_of(self, members: Members, problem: Problem) -> Rule:
         """Return the rule, now that the members have tuned any threshold of their own."""
         classes = problem.test_rows.classes
         own = own_rules.fixed_threshold(self.estimator) or own_rules.mean_threshold(members.models)
         rule = self._rule_with(own, classes)
-        first = AskedModel(members.models[0], MEMBER, trained_on=members.classes[0])
+        first = AskedModel(members.models[0], copies.NAME, trained_on=members.classes[0])
         if first.has_probabilities:
             rows = _spread(members.fits[0].train, N_PROBED_ROWS)
             labels = first.decisions(problem.X, rows, classes)
@@ -426,82 +432,43 @@ class AnchoredClassifier(Wrapper):
         alone.__dict__ = vars(self) | no_anchor | {"_history": history}
         return alone
 
-    def _held_out(
-        self, problem: Problem, fits: list[Fit], rows: np.ndarray
-    ) -> tuple[Served, np.ndarray]:
-        """Score some training rows, each by the member that did not see it, if that one can."""
-        table = self._table(problem.X)
-        scores = np.full((len(problem.y), len(self.classes_)), np.nan)
-        for k, fit in enumerate(fits):
-            unseen = np.setdiff1d(rows, fit.train)
-            if unseen.size:
-                scores[unseen] = self._scores_where_accepted(k, table, unseen)
-        scored = rows[~np.isnan(scores[rows, 0])]
-        if not len(scored):
-            raise ValueError("The estimator refuses every row that it was not fitted to.")
-        return self._as_served(scores[scored]), scored
-
     def _automatic_margin(
-        self, own: Served, problem: Problem, rows: np.ndarray, weights: Any
+        self, estimates: np.ndarray, problem: Problem, rows: np.ndarray, weights: Any
     ) -> float:
         weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
         oldest = None
         if self._history:
             oldest = self._history[-1]._estimates(problem.X, rows).scores_of(self.classes_)
         y = encode(problem.y[rows], self.classes_)
-        return margins.automatic(own.scores, y, oldest, weights)
+        return margins.automatic(estimates, y, oldest, weights)
 
-    def _spend_budget(
-        self, budget: float, own: Served, X: Any, rows: np.ndarray, history: list[Any]
+    def _spend(
+        self, share: float, estimates: np.ndarray, X: Any, rows: np.ndarray, history: list[Any]
     ) -> list[str]:
         """Set the margin. Keep the whole history, and say so, if a shorter one flips too many."""
-
-        def decisions(old: Served, margin: float) -> np.ndarray:
-            return own.rule.decide(versions.followed_by(old, own, margin).scores.T)
-
+        own = self._as_served(estimates)
         deployed = versions.read(history, X, rows) or own
-        in_use = decisions(deployed, margins.UNLIMITED)
+        shortened = versions.read(self._history, X, rows) or own
+        spending = budget.spend(share, own, deployed, shortened)
+        self.margin_ = spending.margin
+        if not spending.needs_whole_history:
+            return []
+        self._history = history
+        return [
+            "Dropping an old version would alone flip more rows than flip_budget allows, so all "
+            f"{len(history)} earlier versions are kept, beyond max_history."
+        ]
 
-        def flips(old: Served, margin: float) -> float:
-            return float(np.mean(decisions(old, margin) != in_use))
-
-        kept = versions.read(self._history, X, rows) or own
-        messages = []
-        if flips(kept, margins.UNLIMITED) > budget:
-            self._history = history
-            kept = deployed
-            messages.append(
-                "Dropping an old version would alone flip more rows than flip_budget allows, so "
-                f"all {len(history)} earlier versions are kept, beyond max_history."
-            )
-        self.margin_ = margins.within_budget(partial(flips, kept), budget)
-        return messages
-
-    def _table(self, X: Any) -> Any:
-        """Return rows as all the members need them. An earlier version may take fewer columns."""
-        return table_for(self.estimators_[0], self._own_columns(X), MEMBER)
-
-    def _scores_of(self, k: int, table: Any, rows: np.ndarray) -> np.ndarray:
-        member = AskedModel(self.estimators_[k], MEMBER, trained_on=self._seen[k], prepared=True)
-        if member.has_probabilities:
-            return member.scores(table, rows, self.classes_)
-        return np.eye(len(self.classes_))[member.decisions(table, rows, self.classes_)]
-
-    def _scores_where_accepted(self, k: int, table: Any, rows: np.ndarray) -> np.ndarray:
-        return where_accepted(partial(self._scores_of, k, table), table, rows, len(self.classes_))
+    @property
+    def _copies(self) -> Copies:
+        return Copies(self.estimators_, self._seen, self.classes_)
 
     def _estimates(self, X: Any, rows: np.ndarray) -> Served:
-        """Average the members that accept each row. One may have missed a rare category."""
-        table = self._table(X)
-        each = [self._scores_where_accepted(k, table, rows) for k in range(len(self.estimators_))]
-        return self._as_served(versions.mean_where_scored(np.array(each)))
+        """Return what we make of some rows as an earlier version, which may take fewer columns."""
+        return self._as_served(self._copies.mean(self._own_columns(X), rows))
 
     def _own_estimates(self, X: Any) -> Served:
-        """Return the estimates of all the rows, or raise the estimator's own objection."""
-        own = self._estimates(X, np.arange(count_rows(X, "X")))
-        if not own.is_scored.all():
-            self._scores_of(0, self._table(X), np.flatnonzero(~own.is_scored))
-        return own
+        return self._as_served(self._copies.mean_of_all(X))
 
     def _as_served(self, scores: np.ndarray) -> Served:
         set_by = np.full(len(scores), self.version_)

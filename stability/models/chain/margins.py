@@ -1,6 +1,4 @@
-"""How wide a version's band should be. Scores are rows × classes, for rows that it held out."""
-
-from collections.abc import Callable
+"""The default margin. Scores are rows × classes, for rows that it held out."""
 
 import numpy as np
 
@@ -10,10 +8,6 @@ STAKE = 0.03
 WIDEST = 0.5
 #: However steady the drift, this share of the margin remains, since some noise does.
 LEAST_KEPT = 0.25
-#: So many halvings find the margin that a budget of flips allows.
-N_HALVINGS = 20
-#: A margin so wide that it holds every score that can be held.
-UNLIMITED = 2.0**N_HALVINGS - 1
 
 
 def automatic(
@@ -39,14 +33,3 @@ def drift(estimates: np.ndarray, oldest: np.ndarray, weights: np.ndarray) -> flo
     net = np.abs(weights @ moves).sum()
     gross = (weights @ np.abs(moves)).sum()
     return float(net / gross) if gross else 0.0
-
-
-def within_budget(flips_at: Callable[[float], float], budget: float) -> float:
-    """Return the narrowest margin that flips at most a share of the rows."""
-    # A margin has no upper limit, so search for margin / (1 + margin), which is under 1.
-    squashed = UNLIMITED / (1 + UNLIMITED)
-    for step in 0.5 ** np.arange(1, N_HALVINGS + 1):
-        narrower = squashed - step
-        if flips_at(narrower / (1 - narrower)) <= budget:
-            squashed = narrower
-    return float(squashed / (1 - squashed))

@@ -30,7 +30,7 @@ def are_decisions(previous: Any, classes: np.ndarray, positive: int | None) -> b
     if not values.isin(classes).all():
         return False
     # A score of 1 holds the positive class, and a score of 0 the other, just as their labels do.
-    as_scores = classes[np.where(values == 1, positive, 1 - (positive or 0))]
+    as_scores = classes[(values if positive == 1 else 1 - values).to_numpy(int)]
     if len(values) < ENOUGH_ROWS and (as_scores != values).any():
         raise ValueError(
             f"previous holds {values.iloc[0]}, which could be a label or a score. Pass labels as "

@@ -111,14 +111,6 @@ def _holding_labels(
     return np.where(is_inside, held, estimates)
 
 
-def mean_where_scored(members: np.ndarray) -> np.ndarray:
-    """Average members × rows × classes, over the members that scored each row."""
-    is_scored = ~np.isnan(members)
-    mean = members.sum(axis=0, where=is_scored) / np.maximum(is_scored.sum(axis=0), 1)
-    # Rounding must not take a mean under a threshold that all its terms reach.
-    return mean.clip(np.fmin.reduce(members), np.fmax.reduce(members)).clip(0, 1)
-
-
 def still_usable(history: Sequence[Any], X: Any, rows: np.ndarray) -> tuple[list[Any], list[str]]:
     """Leave out the versions that can score none of some rows, with a warning for each."""
     usable = []
