@@ -48,7 +48,9 @@ class ApproximatingEnsemble(Wrapper):
     ----------
     estimator : scikit-learn-compatible classifier
         As in `audit`. Its rows reach it as they are.
-    n_resamples, resampling, threshold, positive, n_jobs, random_state
+    n_resamples, resampling, threshold, positive, random_state
+        As in `audit`.
+    n_jobs : int, optional
         As in `audit`. The members are fitted on a Dask cluster if joblib is told to use one.
 
     Attributes
@@ -175,8 +177,10 @@ class ApproximatingEnsemble(Wrapper):
 
         Parameters
         ----------
-        X_test, y_test, sensitive_features, top
-            As in `audit`. The rows should be ones that `fit` did not see.
+        X_test : table, array or sparse matrix
+            The rows, which should be ones that `fit` did not see.
+        y_test, sensitive_features, top
+            As in `audit`.
         groups : array-like, optional
             The unit behind each of these rows. It is needed if `fit` was given ``groups``.
 

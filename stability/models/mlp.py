@@ -61,8 +61,10 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray
         The labels, in the order of `predict_proba`'s columns.
-    coefs_, intercepts_ : list of ndarray
-        Each layer's weights (inputs × outputs) and biases.
+    coefs_ : list of ndarray
+        Each layer's weights, as inputs × outputs.
+    intercepts_ : list of ndarray
+        Each layer's biases.
     n_epochs_ : int
         Epochs run, counting those after the best one.
     n_features_in_ : int

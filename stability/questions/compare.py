@@ -83,9 +83,11 @@ def compare(
         tables, which then rest on fewer resamples.
     X_test, y_test : optional
         Your own test rows, with their labels. Models are then fitted to halves of ``X``.
-    sensitive_features, groups, groups_test, positive, threshold, top
-        As in `audit`. A ``threshold`` or ``top`` applies to every model; without one, each
-        decides by its own ``predict``.
+    sensitive_features, groups, groups_test, positive
+        As in `audit`.
+    threshold, top : float, optional
+        As in `audit`. Either applies to every model; without one, each decides by its own
+        ``predict``.
     params : dict, optional
         Keywords for every model's ``fit``, as in `audit`; or a dict of those by a model's name.
     n_jobs, random_state, cache_dir, progress

@@ -31,9 +31,14 @@ class Update(Result):
 
     Attributes
     ----------
-    overall, by_group, gaps : DataFrame
+    overall : DataFrame
         Shaped as an audit's, with :doc:`each metric </gate>` that the inputs allow. One that needs
-        true labels rests on the rows that have one, and its ``n`` counts those.
+        true labels rests on the rows that have one.
+    by_group : DataFrame
+        The same metrics within each group, shaped as an audit's. ``n`` counts the rows that a
+        metric rests on.
+    gaps : DataFrame
+        Each group against everyone else, shaped as an audit's.
     transitions : DataFrame
         The number ``n`` and ``share`` of rows with each ``old`` and ``new`` decision that occurs.
     by_row : DataFrame
