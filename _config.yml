@@ -24,6 +24,7 @@ sphinx:
   local_extensions:
     strict_book: book/_ext
     reader_aids: book/_ext
+    readable_figures: book/_ext
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   config:
     nb_execution_raise_on_error: true
@@ -37,6 +38,10 @@ sphinx:
     autodoc_typehints: none
     napoleon_use_ivar: true
     napoleon_use_rtype: false
+    # Keep parameters that share a description together, and do not repeat it for each.
+    napoleon_use_param: false
+    # Despite its name, this is what keeps the underscore that ends a fitted attribute.
+    strip_signature_backslash: true
     html_show_copyright: false
     html_theme_options:
       # Without this the theme shows two search boxes and a dead phone menu.

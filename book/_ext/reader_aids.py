@@ -7,6 +7,7 @@ from typing import Any
 import jupytext
 import nbformat
 from docutils import nodes
+from nbformat.v4 import new_markdown_cell
 from pybtex.plugin import register_plugin
 from pybtex.style.formatting.plain import Style
 from pybtex.style.labels import BaseLabelStyle
@@ -15,9 +16,14 @@ from sphinx.application import Sphinx
 
 FOLDED = {"tag_hide-input", "tag_hide-cell"}
 EVAL = re.compile(r"\{eval\}`[^`]+`")
+TO_RUN = (
+    "To run it, use <code>pip install -r requirements.txt</code> in a clone of the project. "
+    "The package alone has no stored results."
+)
 #: MyST's own markup, and the plain Markdown that stands for it.
 PLAIN = {
     r"\{(?:doc|ref|term)\}`([^`<]+?)(?: <[^`]+>)?`": r"\1",
+    r"\{numref\}`[^`]+`": "the figure",
     r"(?m)^:::+\{(?:admonition|dropdown)\} (.+)$": r"**\1.**",
     r"(?m)^(?::::+.*|\([\w-]+\)=)\n?": "",
 }
@@ -75,6 +81,17 @@ def link_back(app: Sphinx, doctree: nodes.document, docname: str) -> None:
         citation += line
 
 
+def with_captions(cells: list[Any]) -> list[Any]:
+    """Follow each figure's cell with its caption, which only MyST would read in the metadata."""
+    captioned = []
+    for cell in cells:
+        captioned.append(cell)
+        figure = cell.metadata.get("mystnb", {}).get("figure", {})
+        if "caption" in figure:
+            captioned.append(new_markdown_cell(f"**Figure.** {figure['caption']}"))
+    return captioned
+
+
 def offer_notebook(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     """Write a page with code as a plain notebook, with its computed values in the prose."""
     source = Path(app.env.doc2path(docname))
@@ -88,6 +105,7 @@ def offer_notebook(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     domain: Any = app.env.get_domain("cite")
     notebook = jupytext.read(source)
     notebook.metadata.pop("jupytext", None)
+    notebook.cells = with_captions(notebook.cells)
     prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
     if len(values) != sum(len(EVAL.findall(cell.source)) for cell in prose):
         raise RuntimeError(f"The computed values in {docname} do not match its text.")
@@ -105,14 +123,12 @@ def offer_notebook(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     (folder := Path(app.outdir) / "notebooks").mkdir(exist_ok=True)
     nbformat.write(notebook, folder / f"{docname}.ipynb")
     link = f'<a href="notebooks/{docname}.ipynb" download>Download this page as a notebook</a>'
-    text = (
-        f'<p class="notebook-link">{link}. It runs once the project is installed.</p>'
-    )
+    text = f'<p class="notebook-link">{link}. {TO_RUN}</p>'
     next(doctree.findall(nodes.section)).append(nodes.raw("", text, format="html"))
 
 
 def search_only_what_shows(app: Sphinx) -> None:
-    """Keep folded code out of the search index."""
+    """Keep folded code and LaTeX out of the search index."""
     builder: Any = app.builder
     index_page = getattr(builder, "index_page", None)
 
@@ -125,6 +141,8 @@ def search_only_what_shows(app: Sphinx) -> None:
                 c for c in cell.findall(nodes.container) if "cell_input" in c["classes"]
             ]:
                 code.clear()
+        for formula in [*shown.findall(nodes.math), *shown.findall(nodes.math_block)]:
+            formula.clear()
         index_page(docname, shown, title)  # type: ignore[misc]
 
     builder.index_page = without_folds

@@ -1,42 +1,37 @@
-// Figures open at full size, and a search lands on the passage that it found.
+// A figure that is too small to read grows in its box when tapped. Any other opens at full size.
 addEventListener("DOMContentLoaded", () => {
-  for (const image of document.querySelectorAll("article :not(a) > img")) {
+  for (const box of document.querySelectorAll(".figure-box")) {
+    const image = box.querySelector("img");
     const link = Object.assign(document.createElement("a"), { href: image.src, className: "enlarge" });
-    image.replaceWith(link);
     link.append(image);
-  }
+    box.replaceChildren(link);
 
-  const query = new URLSearchParams(location.search).get("q");
-  document.getElementById("search-results")?.addEventListener("pointerdown", pass);
-  document.getElementById("search-results")?.addEventListener("focusin", pass);
-  function pass({ target }) {
-    const link = target.closest("a");
-    if (link && query) link.search = new URLSearchParams({ passage: query });
-  }
+    const readableWidth = parseFloat(box.style.getPropertyValue("--readable-width"));
+    new ResizeObserver(() => {
+      if (box.classList.contains("enlarged")) return;
+      const nearlyReadable = 0.9 * readableWidth; // a gain of under a tenth is not worth a tap
+      box.classList.toggle("too-small", image.getBoundingClientRect().width < nearlyReadable);
+    }).observe(image);
 
-  if (typeof Search === "undefined") return;
-  const toText = Search.htmlToText; // the excerpts under search results
-  Search.htmlToText = (html, anchor) => {
-    const page = new DOMParser().parseFromString(html, "text/html");
-    page.querySelectorAll("details.hide, .onlyprint").forEach((fold) => fold.remove());
-    return toText(page.documentElement.outerHTML, anchor);
-  };
+    link.addEventListener("click", (event) => {
+      if (!box.classList.contains("too-small")) return;
+      event.preventDefault();
+      const tapped = Math.max(event.clientX - box.getBoundingClientRect().left, 0);
+      box.classList.toggle("enlarged");
+      box.scrollLeft = tapped * (box.scrollWidth / box.clientWidth - 1); // that spot stays under the finger
+    });
+  }
 });
 
-// The best passage has the whole phrase, or else the most of its words.
-addEventListener("load", async () => {
-  const phrase = new URLSearchParams(location.search).get("passage")?.toLowerCase().trim();
-  if (!phrase || location.hash) return;
-  await window.MathJax?.startup?.promise; // formulas move the text
-  const score = (passage) => {
-    const text = passage.innerText.toLowerCase(); // empty inside a closed fold
-    return [phrase, ...phrase.split(/\s+/)].filter((part) => text.includes(part)).length;
-  };
-  const passages = [...document.querySelectorAll("article :is(p, td, th, pre)")];
-  const best = passages.reduce((a, b) => (score(b) > score(a) ? b : a));
-  if (!score(best)) return;
-  best.classList.add("highlighted");
-  best.scrollIntoView({ block: "center", behavior: "instant" });
+// In a table, a long name may break after an underscore or the like, and never inside a number.
+addEventListener("DOMContentLoaded", () => {
+  for (const element of document.querySelectorAll("table.table :is(p, .pre)")) {
+    for (const node of [...element.childNodes]) {
+      if (node.nodeType !== Node.TEXT_NODE || !/\S{13}/.test(node.data)) continue;
+      const parts = node.data.split(/(?<=[_=(/]|[a-z][.-])|(?<=[a-z])(?=[A-Z])/);
+      node.replaceWith(...parts.flatMap((part) => [document.createElement("wbr"), part]).slice(1));
+    }
+  }
 });
 
 // A slider shows one of its frames, and announces that frame's setting, not its position.
@@ -46,3 +41,6 @@ addEventListener("input", ({ target }) => {
   frames.forEach((frame, position) => (frame.hidden = position !== target.valueAsNumber));
   target.setAttribute("aria-valuetext", frames[target.valueAsNumber].dataset.setting);
 });
+
+// The theme leaves a phone's drawer open over the section that was chosen in it.
+addEventListener("click", ({ target }) => target.closest("dialog a[href]")?.closest("dialog").close());

@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import io
 import pickle
 import re
 import shutil
@@ -10,10 +11,18 @@ import sys
 import threading
 from urllib.parse import unquote, urldefrag
 
+import jupytext
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from nbclient import NotebookClient
+from PIL import Image
+from playwright.sync_api import expect
+from sklearn.naive_bayes import GaussianNB
 
+import stability
 from stability.study.results import PROJECT
 
 PAGES = sorted(page.stem for page in (PROJECT / "book").glob("*.md"))
@@ -27,6 +36,17 @@ CLIPPED_FORMULAS = """() => [...document.querySelectorAll("article .math")].filt
   return [...formula.querySelectorAll("mjx-math")].some(
     drawn => drawn.getBoundingClientRect().right > edge.right + 1);
 }).map(formula => formula.textContent)"""
+
+PHONE = {"width": 390, "height": 700}
+READABLE_PIXELS = 9
+#: A screenshot cannot be measured. The report's smallest text there is 0.85 rem.
+SCREENSHOT_LABELS = {"report.png": 0.85 * 16}
+SVG_LABEL_SIZES = """() => [...document.querySelectorAll("article svg text")]
+  .filter(label => label.getBoundingClientRect().width)
+  .map(label => {
+    const {a, b} = label.getScreenCTM();
+    return parseFloat(getComputedStyle(label).fontSize) * Math.hypot(a, b);
+  })"""
 
 
 def copy_book(project, *left_out):
@@ -146,11 +166,56 @@ def test_a_page_renders_whole_and_offline(browser, site, built, name):
     page.set_viewport_size({"width": 375, "height": 700})
     page.wait_for_timeout(400)  # the theme animates its side bars
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    page.set_viewport_size({"width": 390, "height": 700})
+    page.set_viewport_size(PHONE)
     page.eval_on_selector_all("details", "all => all.forEach(fold => fold.open = true)")
     assert page.evaluate(CLIPPED_FORMULAS) == []
-    assert matching("article img", "e.closest('a')?.href != e.src") == []
+    tables_of_prose = ".pst-scrollable-table-container:not(:has(td:nth-child(4), .math))"
+    assert matching(tables_of_prose, too_wide) == []
+    assert [size for size in page.evaluate(SVG_LABEL_SIZES) if size < READABLE_PIXELS] == []
+    for image in page.locator("article img").all():
+        check_readable_within_one_tap(page, image, built)
     page.close()
+
+
+def check_readable_within_one_tap(page, image, built):
+    path = built / "html" / image.get_attribute("src")
+    with Image.open(path) as picture:
+        smallest = SCREENSHOT_LABELS.get(path.name) or float(picture.info["Smallest label"])
+        share_of_width = smallest / picture.width
+
+    if share_of_width * image.bounding_box()["width"] < READABLE_PIXELS:
+        image.click()
+    assert share_of_width * image.bounding_box()["width"] >= READABLE_PIXELS
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+    # Its far edge can be brought into view.
+    image.evaluate("e => e.closest('.figure-box').scrollTo({left: 1e4, behavior: 'instant'})")
+    assert image.evaluate("e => e.getBoundingClientRect().right") <= PHONE["width"]
+
+
+def test_a_figure_notes_the_size_of_its_smallest_label():
+    script = (PROJECT / "book/_ext/measure_labels.py").read_text("utf-8")
+    script += """
+import sys
+from matplotlib.figure import Figure
+
+figure = Figure()
+ax = figure.subplots()
+ax.plot([0, 1], label="in the legend")
+ax.legend(fontsize=4)
+figure.savefig(sys.stdout.buffer, format="png", dpi=144, bbox_inches="tight")
+"""
+    png = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    assert float(Image.open(io.BytesIO(png)).info["Smallest label"]) == 8  # two pixels to a point
+
+
+def test_a_phones_contents_close_on_the_chosen_section(browser, site):
+    page = browser.new_page(viewport=PHONE)
+    page.goto(f"{site}tutorial.html")
+    page.click(".secondary-toggle")
+    page.click("dialog[open] a[href='#keep-it']")
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("#keep-it h2")).to_be_in_viewport()
 
 
 def test_a_slider_changes_its_picture_and_stands_still_in_print(browser, site):
@@ -185,6 +250,14 @@ def test_a_downloaded_notebook_is_plain_and_runs(browser, site, built):
         assert re.findall(r"\{[a-z:]+\}`|:::", " ".join(prose)) == [], path.name
 
 
+def test_a_downloaded_notebook_keeps_its_captions(built):
+    cells = jupytext.read(PROJECT / "book/tutorial.md").cells
+    captions = [c.metadata["mystnb"]["figure"]["caption"] for c in cells if "mystnb" in c.metadata]
+    downloaded = nbformat.read(built / "html/notebooks/tutorial.ipynb", 4)
+    prose = " ".join(cell.source for cell in downloaded.cells if cell.cell_type == "markdown")
+    assert captions and [caption for caption in captions if caption not in prose] == []
+
+
 def test_search_skips_folded_code_and_lands_on_the_passage(browser, site):
     page = browser.new_page()
 
@@ -200,6 +273,103 @@ def test_search_skips_folded_code_and_lands_on_the_passage(browser, site):
             && e.getBoundingClientRect().top < innerHeight"""
         passages = page.locator("article :is(p, dt)", has_text=query).all()
         assert any(passage.evaluate(in_view) for passage in passages), query
+
+
+def open_result(page, site, query, name):
+    page.goto(f"{site}search.html?q={query}", wait_until="networkidle")
+    page.locator(f"ul.search a[href*='{name}.html']").first.click()
+
+
+@pytest.mark.parametrize(
+    ("query", "name", "passage"),
+    [
+        ('"coin toss"', "tutorial", "label is a coin toss"),
+        ("coins tossed", "tutorial", "label is a coin toss"),
+        ("weight decay", "glossary", "weight decay"),
+        ("logits", "glossary", "logit"),
+    ],
+)
+def test_search_lands_on_a_quoted_phrase_another_form_or_a_term(
+    browser, site, query, name, passage
+):
+    page = browser.new_page(viewport=PHONE)
+    open_result(page, site, query, name)
+    marked = page.locator("article :is(p.highlighted, dt.highlighted, dt:target)")
+    expect(marked).to_contain_text(passage)
+    expect(marked).to_be_in_viewport()
+
+
+def test_search_unfolds_a_solution(browser, site, built):
+    chapter = BeautifulSoup((built / "html/variance.html").read_text("utf-8"), "html.parser")
+    solution = chapter.select("details.sd-dropdown")[-1]
+    phrase = max(re.findall(r"(?: [a-z]+)+", solution.p.text), key=len).strip()
+
+    page = browser.new_page(viewport=PHONE)
+    open_result(page, site, phrase, "variance")
+    expect(page.locator("details[open] p.highlighted")).to_be_in_viewport()
+
+
+def test_search_excerpts_have_no_latex(browser, site):
+    page = browser.new_page()
+    page.goto(f"{site}search.html?q=logit", wait_until="networkidle")
+    results = page.locator("ul.search")
+    expect(results).to_contain_text("raw score z")  # the glossary has "$z$"
+    assert "\\" not in results.inner_text()
+
+
+def luminance(colour):
+    """As WCAG defines it, for a colour written rgb(r, g, b)."""
+    channels = np.array(re.findall(r"\d+", colour), dtype=float) / 255
+    linear = np.where(channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_link_in_a_marked_passage_can_be_read(browser, site, scheme):
+    page = browser.new_page(color_scheme=scheme)
+    page.goto(f"{site}tutorial.html?passage=rules+for+winning")
+    passage = page.locator("p.highlighted")
+    mark = passage.evaluate("e => getComputedStyle(e).backgroundColor")
+    ink = passage.locator("a, .xref").last.evaluate("e => getComputedStyle(e).color")
+    darker, lighter = sorted([luminance(mark), luminance(ink)])
+    assert (lighter + 0.05) / (darker + 0.05) >= 4.5
+
+
+def tiny_objects():
+    """One real object of each class that the reference describes."""
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 2)), columns=["a", "b"])
+    y = (X["a"] > 0).astype(int)
+    model = GaussianNB()
+    update = stability.audit_update(y, y, y=y)
+    objects = [
+        stability.audit(model, X, y, n_resamples=3),
+        stability.diagnose(model, X, y, n_resamples=3),
+        stability.compare({"one": model, "other": model}, X, y, n_resamples=3),
+        update,
+        update.gate(max_flips=0.1),
+        stability.AnchoredClassifier(model).fit(X, y),
+        stability.ApproximatingEnsemble(model, n_resamples=3).fit(X, y),
+        stability.StableClassifier().fit(X, y),
+        stability.DropoutMLPClassifier(max_epochs=1).fit(X, y),
+    ]
+    return {type(each).__name__: each for each in objects}
+
+
+def test_every_attribute_in_the_reference_is_on_a_real_object(built):
+    reference = BeautifulSoup((built / "html/api.html").read_text("utf-8"), "html.parser")
+    classes = {
+        entry.select_one(".descname").text: entry for entry in reference.select("dl.py.class")
+    }
+    objects = tiny_objects()
+    assert classes.keys() == objects.keys()
+
+    for name, entry in classes.items():
+        listed = entry.select_one("dt:-soup-contains-own(Variables) + dd")
+        attributes = [item.strong.text for item in listed.select("li") or [listed]]
+        members = [member.text for member in entry.select("dd .descname")]
+        assert [each for each in attributes + members if not hasattr(objects[name], each)] == []
+        if hasattr(objects[name], "fit"):  # without its underscore, margin_ would pass as margin
+            assert all(attribute.endswith("_") for attribute in attributes)
 
 
 def test_the_bibliography_is_in_order_and_leads_back(browser, site):
