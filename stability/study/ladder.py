@@ -1,4 +1,4 @@
-"""The ladder experiment's arms by name, and its stored trials summarised across tables."""
+"""The ladder experiment's arms by name, and its stored trials summarised across datasets."""
 
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 from stability.inference.intervals import median_interval
 from stability.models.panel import Recipe
 from stability.study.arms import BASELINE
-from stability.study.results import Results
+from stability.study.results import PROVENANCE, Results
 from stability.study.statistics.standard_errors import mean_interval
 
 Interval = tuple[float, float, float]
@@ -30,31 +30,45 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 #: The whole recipe, on the rows that `standard` trains on.
 FEWER_ROWS = "four fifths of the rows"
 DEPLOYED = (BASELINE, "forest", OURS)
+DEVELOPMENT = "development"
+CONFIRMATION = "confirmation"
+#: The stages of the 25 real datasets. The original study's five have the stage "original".
+REAL = (DEVELOPMENT, CONFIRMATION)
+
+
+def has_companion(run: Results, name: str) -> bool:
+    """Say whether a run's folder holds another, of some name, with the same settings."""
+    if not (run.folder / name / PROVENANCE).exists():
+        return False
+    other = Results(name, run.folder, official=False)
+    return bool(other.provenance.get("settings") == run.provenance.get("settings"))
 
 
 class LadderResults(Results):
-    """A table is the unit: trials are averaged first, and intervals are across tables."""
+    """A dataset is the unit: trials are averaged first, and intervals are across datasets."""
 
     @cached_property
-    def tables(self) -> pd.DataFrame:
-        """Each table's stage and shape."""
+    def datasets(self) -> pd.DataFrame:
+        """Each dataset's stage and shape."""
         return self.table("tables.csv").set_index("dataset")
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Each trial's scores. The book's run includes those of the rivals, stored apart."""
-        names = [self.name, "ladder_rivals"] if self.official else [self.name]
+        """Each trial's scores, with those of the rivals, which are stored apart."""
+        names = [self.name]
+        if self.official or has_companion(self, "ladder_rivals"):
+            names.append("ladder_rivals")
         runs = (Results(name, self.folder, self.official) for name in names)
         return pd.concat(run.trials for run in runs).sort_index()
 
     def names(self, *stages: str) -> pd.Index:
-        """Return the tables of some stages."""
-        return self.tables.index[self.tables["stage"].isin(stages)]
+        """Return the datasets of some stages."""
+        return self.datasets.index[self.datasets["stage"].isin(stages)]
 
     def level(self, score: str) -> pd.DataFrame:
-        """Return a score in percent, as tables × arms."""
+        """Return a score in percent, as datasets × arms."""
         means = self.trials[score].groupby(["dataset", "arm"]).mean()
-        return 100 * means.unstack().loc[self.tables.index]
+        return 100 * means.unstack().loc[self.datasets.index]
 
     def ratios(self, score: str = "disagreement", against: str = BASELINE) -> pd.DataFrame:
         """Return a score divided by one arm's."""

@@ -1,4 +1,4 @@
-"""The ladder's tables and plans."""
+"""The ladder's datasets, its plans and its report."""
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ from stability.fitting.loop import run
 from stability.study import public_tables as tables
 from stability.study import results
 from stability.study.ladder import LadderResults
+from stability.study.reports import ladder as report
 from stability.study.statistics.trials import paired_trials
 
 ladder = definitions("notebooks/ladder.ipynb")
-# Rows (at most 3,000), features and classes, from each table's own documentation.
+# Rows (at most 3,000), features and classes, from each dataset's own documentation.
 DOCUMENTED = {
     "bupa": (345, 6, 2),
     "haberman": (306, 3, 2),
@@ -29,7 +30,7 @@ DOCUMENTED = {
 
 
 @pytest.mark.parametrize("name", tables.TABLES)
-def test_a_table_is_finite_numbers_with_its_documented_shape(name):
+def test_a_dataset_is_finite_numbers_with_its_documented_shape(name):
     X, y = tables.load(name)
     assert np.isfinite(X).all() and len(X) == len(y) <= 3000 and 2 <= len(set(y)) <= 15
     if name in DOCUMENTED:
@@ -71,7 +72,7 @@ def test_the_books_results_are_those_of_the_shipped_recipe(name):
     assert abs((pairs[:, 0] != pairs[:, 1]).mean(axis=1) - stored).mean() < 5e-4
 
 
-def test_a_table_counts_once_and_its_trials_are_averaged_first(tmp_path):
+def test_a_dataset_counts_once_and_its_trials_are_averaged_first(tmp_path):
     churn = {
         "a": ([0.1, 0.3], [0.1, 0.1]),
         "b": ([0.4] * 2, [0.4] * 2),
@@ -89,3 +90,45 @@ def test_a_table_counts_once_and_its_trials_are_averaged_first(tmp_path):
     assert found.churn("other", "x", "y") == pytest.approx((1, 0.5, 9))
     assert found.change("other", "disagreement", "x")[0] == pytest.approx(-5)
     assert found.churn("standard", "x", against="other")[0] == pytest.approx(1.5)
+
+
+def save_run(folder, scores, *, name="ladder", n_datasets=1, **settings):
+    """Store a run whose datasets are alike. ``scores`` has each arm's churn and two accuracies."""
+    names = [f"d{number}" for number in range(n_datasets)]
+    trials = pd.DataFrame(
+        [(dataset, arm, 0, *values) for dataset in names for arm, values in scores.items()],
+        columns=["dataset", "arm", "trial", "disagreement", "accuracy", "balanced_accuracy"],
+    )
+    described = pd.DataFrame({"dataset": names, "stage": "confirmation"})
+    files = {"tables.csv": described, "trials.csv.gz": trials}
+    results.save(folder, name, files, official=False, settings=settings)
+    return LadderResults(name, folder, official=False)
+
+
+@pytest.mark.parametrize(
+    ("ours", "logistic", "met"),
+    [
+        ((0.1, 0.8, 0.8), (0.05, 0.7, 0.7), [True, True, True]),
+        ((0.16, 0.8, 0.8), (0.2, 0.9, 0.9), [False, True, True]),
+        ((0.1, 0.8, 0.7), (0.2, 0.7, 0.7), [True, False, True]),
+        ((0.1, 0.7, 0.8), (0.2, 0.7, 0.7), [True, False, True]),
+        ((0.1, 0.8, 0.8), (0.05, 0.9, 0.7), [True, True, False]),
+    ],
+)
+def test_each_of_the_recipes_conditions_can_fail_alone(tmp_path, ours, logistic, met):
+    scores = {"standard": (0.2, 0.75, 0.75), ladder.OURS: ours, "logistic": logistic}
+    assert list(report.conditions(save_run(tmp_path, scores)).values()) == met
+
+
+@pytest.mark.parametrize(("n_datasets", "has_interval"), [(5, False), (6, True)])
+def test_an_interval_across_datasets_needs_six(tmp_path, n_datasets, has_interval):
+    found = save_run(tmp_path, {"standard": (0.2, 0.8, 0.8)}, n_datasets=n_datasets)
+    row = report.scores(found, "standard", "confirmation")
+    assert {"(" in cell for cell in row.values()} == {has_interval}
+
+
+@pytest.mark.parametrize(("trials", "arms"), [(2, {"standard", "SVC"}), (3, {"standard"})])
+def test_the_rivals_join_only_a_run_of_the_same_size(tmp_path, trials, arms):
+    save_run(tmp_path, {"SVC": (0.1, 0.8, 0.8)}, name="ladder_rivals", trials=trials)
+    found = save_run(tmp_path, {"standard": (0.2, 0.8, 0.8)}, trials=2)
+    assert set(found.trials.index.unique("arm")) == arms
