@@ -1,6 +1,7 @@
 """Whose predictions flip: an audit's gaps beside the true ones, and rules for referring rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -137,7 +138,7 @@ def draw_referrals(run: Results) -> None:
     share = run.provenance["settings"]["main_share"]
     ranked = caught(run).loc[share].sort_values("flipping")
     labels = [f"{name}: {number(rate)}%" for name, rate in ranked["flipping"].items()]
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         "threshold": {"marker": "|", "color": plots.INK, "ms": 11, "mew": 1.8, "zorder": 3},
         "disagreement": {"marker": "s", "color": plots.GREY},
         "flip_rate": {"marker": "o", "color": plots.NEUTRALS[1]},
