@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from stability.inference.compare.winner import on_frontier
 from stability.inference.diagnose.forecasts import forecast_with_seeds
+from stability.study import mlp_statistics as mlp
 from stability.study.statistics import pooled
 from stability.study.statistics import standard_errors as estimate
 from stability.study.statistics.frontier_gaps import (
@@ -22,7 +23,6 @@ from stability.study.statistics.frontier_gaps import (
 )
 from stability.study.statistics.trials import score_trials, soft_agreement, with_temperature
 
-mlp = definitions("notebooks/mlp.ipynb")
 fair_test = definitions("notebooks/fair_test.ipynb")
 
 

@@ -9,9 +9,10 @@ from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
 from stability.study import arms, datasets, published
+from stability.study import mlp_settings as mlp
 from stability.study.statistics.trials import paired_trials
 
-mlp, fair_test = map(definitions, ("notebooks/mlp.ipynb", "notebooks/fair_test.ipynb"))
+fair_test = definitions("notebooks/fair_test.ipynb")
 
 
 @pytest.mark.parametrize(
