@@ -189,15 +189,17 @@ def row_effects(statistics: pd.DataFrame) -> Table | Text:
     """Lay out the statistics of `mlp_rows.row_effects`."""
     if statistics.empty:
         return Text(f"Not shown: this needs one of the arms {listing(ROW_ARMS)}.")
+    names = dict(zip(ROW_ARMS, ("DCT", "decay"), strict=True))
     words = {"halvings": "median", "rho": "ρ"}
     rows: dict[str, dict[str, str]] = {}
     for cell in statistics.sort_values(["arm", "quantity"], kind="stable").itertuples():
         measure, scale = cell.quantity.split("_")
-        row = rows.setdefault(f"{cell.arm}: {words[measure]}, {scale}", {})
+        row = rows.setdefault(f"{names[cell.arm]}: {words[measure]}, {scale}", {})
         row[cell.dataset] = show((cell.value, cell.se), 2)
     caption = (
-        "Halvings of a row's variance across retrains: their median, and their rank correlation ρ "
-        "with variance across masks. SEs are from random halves of the trials."
+        "Halvings of a row's variance across retrains, under DCT (λ = 5) or a decay of 10: their "
+        "median, and their rank correlation ρ with variance across masks. "
+        "SEs are from random halves of the trials."
     )
     return Table(rows, caption)
 
