@@ -16,12 +16,12 @@ parts:
       - file: flips
   - caption: Evidence
     chapters:
+      - file: replication
       - file: mlp
       - file: linear
       - file: fair_test
       - file: ladder
       - file: updates
-      - file: replication
   - caption: Your own model
     chapters:
       - file: tutorial

@@ -5,7 +5,6 @@ from typing import Any
 import pandas as pd
 
 from stability.inference.intervals import median_interval
-from stability.study.display import Table, bounded, number
 from stability.study.results import Results
 from stability.study.statistics.standard_errors import mean_interval
 
@@ -18,17 +17,6 @@ PERCENTS = ["brier", "cost"]
 #: A table is erratic if merely averaging the copies changes its Brier score by this percentage.
 ERRATIC = -10
 BLENDS = ["blend", "blend of copies"]
-TITLES = {
-    "flips": "Flips",
-    "movement": "Movement of scores",
-    "turnover": "Turnover of the top tenth",
-    "threshold_flips": "Flips at a low threshold",
-    "accuracy": "Accuracy, points",
-    "balanced_accuracy": "Balanced accuracy, points",
-    "auc": "AUC, points",
-    "brier": "Brier score, %",
-    "cost": "Cost at that threshold, %",
-}
 
 
 class Chains:
@@ -106,29 +94,3 @@ def over_tables(rows: pd.DataFrame, measure: str) -> tuple[float, ...]:
     """Return a ratio's median, or a change's mean, with its 95% interval over tables."""
     interval = median_interval if measure in RATIOS else mean_interval
     return tuple(interval(rows[measure].dropna()))
-
-
-def summary(rows: pd.DataFrame, measure: str) -> str:
-    """Print the same."""
-    digits = 1 if measure in PERCENTS else 2
-    return bounded(over_tables(rows, measure), digits, sign=measure not in RATIOS)
-
-
-def side_by_side(columns: dict[str, pd.DataFrame], measures: list[str], caption: str) -> Table:
-    """Tabulate some comparisons, with a row for each measure."""
-    rows = {
-        TITLES[measure]: {name: summary(column, measure) for name, column in columns.items()}
-        for measure in measures
-    }
-    return Table(rows, caption)
-
-
-def conditions_table(columns: dict[str, pd.DataFrame], caption: str) -> Table:
-    """Tabulate some results of `Chains.conditions`."""
-    rows: dict[str, dict[str, str]] = {}
-    for title, conditions in columns.items():
-        for name, row in conditions.iterrows():
-            label = f"{name}: {row['side']} {row['limit']:g}".replace("-", "−")
-            value = number(row["value"], 3 if row["limit"] else 0)
-            rows.setdefault(label, {})[title] = f"{value}, {'met' if row['met'] else 'missed'}"
-    return Table(rows, caption, corner="Condition")

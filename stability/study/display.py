@@ -92,7 +92,8 @@ class Table:
     def _repr_html_(self) -> str:
         def cell(tag: str, content: Any, is_words: bool) -> str:
             if isinstance(content, Beside):
-                published = f'<span class="published">{escape(content.published)}</span>'
+                # The break and the italics keep the two apart in a notebook, which lacks our CSS.
+                published = f'<br><em class="published">{escape(content.published)}</em>'
                 return f"<{tag}>{escape(content.ours)}{published}</{tag}>"
             style = ' class="words"' if is_words else ""
             return f"<{tag}{style}>{escape(str(content))}</{tag}>"

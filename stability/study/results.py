@@ -22,7 +22,7 @@ import pandas as pd
 from stability.checks.arguments import check_count
 from stability.fitting.fingerprint import code_version, digest, library_versions
 from stability.fitting.store import write_atomically
-from stability.study import published
+from stability.study import published, reruns
 from stability.study.statistics.standard_errors import Estimate
 
 FORMAT_VERSION = 1
@@ -32,9 +32,6 @@ SCRATCH = PROJECT / "runs"
 #: The tests set this to a temporary folder, which makes every notebook run small, and there.
 SMALL_RUN_VARIABLE = "STABILITY_SMALL_RUN"
 PROVENANCE = "provenance.json"
-#: An estimate that moves by this share of its standard error is the same. Another processor's
-#: rounding flips a few labels in a million, which moves some estimates by a tenth as much.
-NEGLIGIBLE = 0.05
 KEYS = ["dataset", "arm", "quantity"]
 
 
@@ -86,7 +83,7 @@ def save(
 ) -> None:
     """Write a run's tables and provenance, then gather the folder's ``tables.csv`` afresh.
 
-    A full-size run that only repeats the stored one leaves it as it is.
+    A full-size run that only repeats the stored one leaves it as it is, and says so.
     """
     destination(folder, official=official)
     contents = {file: _encode(file, table) for file, table in files.items()}
@@ -100,7 +97,10 @@ def save(
         "machine": {"processor": _processor(), "cores": os.cpu_count()},
         "checksums": {file: digest(data) for file, data in contents.items()},
     }
-    if not (official and _repeats(Results(name, folder), contents, about.get("settings"))):
+    agreement = _agreement(Results(name, folder), contents, about.get("settings"))
+    if official and agreement:
+        print(f"{name} is left as it was. {agreement}")
+    else:
         # The provenance goes last: until it lands, the checksums expose a half-replaced run.
         contents[PROVENANCE] = (json.dumps(provenance, indent=2) + "\n").encode()
         for file, data in contents.items():
@@ -166,24 +166,15 @@ class Results:
         return Estimate(value=float(row["value"]), se=float(row["se"]))
 
 
-def _repeats(stored: Results, contents: dict[str, bytes], settings: Any) -> bool:
-    """Say whether some files hold the results that are stored already."""
+def _agreement(stored: Results, contents: dict[str, bytes], settings: Any) -> str | None:
+    """Say how well some files repeat the stored results, or return None if they do not."""
     try:
         tables = {file: stored.table(file) for file in stored.provenance["checksums"]}
     except (OSError, ValueError):  # absent or damaged
-        return False
-    same_settings = json.dumps(settings) == json.dumps(stored.provenance.get("settings"))
-    if not same_settings or tables.keys() != contents.keys():
-        return False
-    return all(_alike(old, _decode(file, contents[file])) for file, old in tables.items())
-
-
-def _alike(old: pd.DataFrame, new: pd.DataFrame) -> bool:
-    if old.shape == new.shape and {"value", "se"} <= set(old) & set(new):
-        for column in ("value", "se"):
-            is_close = (new[column] - old[column]).abs() <= NEGLIGIBLE * old["se"]
-            new[column] = new[column].mask(is_close, old[column])
-    return new.equals(old)
+        return None
+    if json.dumps(settings) != json.dumps(stored.provenance.get("settings")):
+        return None
+    return reruns.agreement(tables, {file: _decode(file, data) for file, data in contents.items()})
 
 
 def _runs(folder: Path) -> dict[str, bool]:

@@ -9,6 +9,7 @@ import pytest
 from stability.study.chains import Chains
 from stability.study.display import Beside, Table, bounded, listing, number, show, span
 from stability.study.ladder import OURS, LadderResults
+from stability.study.reports.updates import summary
 from stability.study.results import PROJECT, Results
 from stability.study.statistics.standard_errors import Estimate
 
@@ -45,29 +46,25 @@ def test_no_estimate_is_typed_into_prose(page):
 
 def test_the_readmes_figures_are_the_stored_ones():
     readme = (PROJECT / "README.md").read_text("utf-8")
-    early = Results("mlp_early_stopping")
+    runs = [Results("mlp_early_stopping"), Results("mlp_fixed_budget")]
+    n_networks = sum(run.provenance["networks"] for run in runs)
     ladder, stage = LadderResults("ladder"), "confirmation"
-    rows = re.findall(r"^\| .*`(.+)`.* \| (.+\)) \| (.+\)) \| (.+\)) \|$", readme, re.MULTILINE)
-    assert len(rows) == 5
-    for arm, *typed in rows:
-        changes = [ladder.change(arm, score, stage) for score in ("accuracy", "balanced_accuracy")]
-        stored = [bounded(ladder.churn(arm, stage), 2), *(bounded(c, sign=True) for c in changes)]
-        assert typed == [text.replace("\u00a0", " ") for text in stored]
-
-    anchored = Chains().of("anchored")
-    for interval, sign in [
-        (ladder.churn(OURS, stage, against="logistic"), False),
-        (Chains.over_tables(anchored, "ratio"), False),
-        (Chains.over_tables(anchored.drop(["fars", "storms"]), "d_accuracy"), True),
+    chains = Chains()
+    for figure in [
+        bounded(ladder.churn(OURS, stage), 2),
+        bounded(ladder.churn(OURS, stage, against="logistic"), 2),
+        bounded(ladder.churn(OURS, "development", stage, against="logistic"), 2),
+        summary(chains.steady("anchored"), "flips"),
+        summary(chains.steady("anchored"), "accuracy"),
+        summary(chains.steady("anchored", updates=7), "flips"),
     ]:
-        assert bounded(interval, 2, sign=sign).replace("\u00a0", " ") in readme
-    assert f"ratio was {anchored.drop(['fars', 'storms'])['ratio'].median():.2f}" in readme
+        assert figure.replace("\u00a0", " ") in readme
     levels = ladder.level("disagreement").loc[ladder.names("development", stage), "standard"]
     churn = span(levels, 0).replace(" to ", "% to ")
     fit = Results("benchmarks").table("fit.csv")
     ratios = fit["torch_seconds"] / fit["fused_seconds"]
     speed_up = span(ratios.groupby([fit["dataset"], fit["passes"], fit["decay"]]).median(), 0)
-    for phrase in (f"{churn}%", f"{early.provenance['networks']:,} networks", f"{speed_up} times"):
+    for phrase in (f"{churn}%", f"{n_networks:,} networks", f"{speed_up} times"):
         assert phrase in " ".join(readme.split())
 
 

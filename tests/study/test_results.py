@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stability.study import published, results
+from stability.study import published, reruns, results
 from stability.study.results import BOOK_RESULTS, Results
 from stability.study.statistics.standard_errors import Estimate
 
@@ -88,8 +88,27 @@ def test_a_rerun_replaces_the_stored_run_only_if_its_results_or_settings_differ(
 
     first = files_after(1.5, seconds=1)
     assert files_after(1.5, seconds=2) == first == files_after(1.501, seconds=3)
-    moved = files_after(1.52)
+    moved = files_after(1.72)
     assert all(moved[path] != first[path] for path in first)
-    assert files_after(1.52, settings={"trials": 9}) != moved
+    assert files_after(1.72, settings={"trials": 9}) != moved
     (tmp_path / "mlp_early_stopping/statistics.csv").write_text("damaged")
-    assert b"1.52" in files_after(1.52)[tmp_path / "mlp_early_stopping/statistics.csv"]
+    assert b"1.72" in files_after(1.72)[tmp_path / "mlp_early_stopping/statistics.csv"]
+
+
+def test_a_rerun_agrees_if_one_trial_goes_another_way_but_not_if_all_shift():
+    statistics = pd.DataFrame({"arm": "a", "value": range(400), "se": 2.0})
+    trials = pd.DataFrame({"accuracy": [0.8] * 100})
+    old = {"statistics": statistics, "trials": trials}
+
+    def rerun(shift, accuracy):
+        moved = statistics.assign(value=statistics["value"] + shift)
+        return reruns.agreement(
+            old, {"statistics": moved, "trials": trials.assign(accuracy=accuracy)}
+        )
+
+    one_moved = 2.0 * (statistics.index == 0)
+    assert "by 0.05 standard errors, as a root mean square, and at most by 1." in rerun(
+        one_moved, [0.7] + [0.8] * 99
+    )
+    assert rerun(0.5, 0.8) is None and rerun(one_moved, 0.7) is None
+    assert rerun(3 * one_moved, 0.8) is None
