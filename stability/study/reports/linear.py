@@ -24,6 +24,8 @@ CONTRAST_LABELS = {
     "bagging-5 of dropout=0.3": "Bagged − single, dropout",
     "bagging-5 of DCT lam=5": "Bagged − single, λ = 5",
 }
+#: The settings in the order of a figure's panels, so that `top` is the top row.
+PANELS = sorted(SETTINGS, key=lambda setting: setting.startswith("bottom"))
 
 
 def dataset_name(setting: str, rotation: int, n_rotations: int) -> str:
@@ -53,7 +55,7 @@ def against_published(run: Results) -> pd.DataFrame:
 def sweeps_figure(run: Results) -> Figure:
     """Draw agreement against accuracy, as each penalty grows."""
     figure, axes = plots.figure(2, 2, height=6.2)
-    for ax, setting in zip(axes.flat, SETTINGS, strict=True):
+    for ax, setting in zip(axes.flat, PANELS, strict=True):
         for label, arms in SWEEPS.items():
             x, x_se = _along(run, setting, arms, "accuracy")
             y, y_se = _along(run, setting, arms, "agreement")
@@ -81,10 +83,10 @@ def matched_table(run: Results) -> Table:
 def published_table(run: Results) -> Table:
     """Lay out the original's Table 5, with the run's values above the published ones."""
     labels = {
-        "agreement_vs_dropout_sweep": "Agreement − dropout's frontier",
-        "agreement_vs_ridge_sweep": "Agreement − ridge's frontier",
-        "equivalent_q": "Dropout rate with equal agreement",
-        "accuracy_gap": "Accuracy − dropout's at that rate",
+        "agreement_vs_dropout_sweep": "Gap to dropout's frontier",
+        "agreement_vs_ridge_sweep": "Gap to ridge's frontier",
+        "equivalent_q": "Rate with equal agreement",
+        "accuracy_gap": "Accuracy gap at that rate",
     }
     caption = "The original's Table 5: DCT with λ = 5, ± SE. Under each value is the published one."
     return beside_published(against_published(run), caption, labels=labels, by_arm=False)
@@ -94,7 +96,7 @@ def rates_figure(run: Results) -> Figure:
     """Draw the dropout rate that each λ imitates: predicted, and measured in two ways."""
     figure, axes = plots.figure(2, 2, height=5, sharex=True, sharey=True)
     lams = np.array(list(DCT_SWEEP.values()))
-    for ax, setting in zip(axes.flat, SETTINGS, strict=True):
+    for ax, setting in zip(axes.flat, PANELS, strict=True):
         predicted, _ = _along(run, setting, DCT_SWEEP, "q_gradient")
         ax.plot(lams, predicted, color=plots.INK, linewidth=1, label="predicted")
         rate, se = _along(run, setting, DCT_SWEEP, "q_nearest")
@@ -143,7 +145,7 @@ def contrasts_table(run: Results, score: str) -> Table:
 def rotations_figure(run: Results) -> Figure:
     """Draw the gap to dropout's sweep under each rotation of the features."""
     figure, axes = plots.figure(2, 2, height=4.4, sharex=True, sharey=True)
-    for ax, setting in zip(axes.flat, SETTINGS, strict=True):
+    for ax, setting in zip(axes.flat, PANELS, strict=True):
         gaps = gaps_by_rotation(run, setting)
         ax.axhline(0, color=plots.GREY, linewidth=0.8)
         plots.interval(ax, gaps.index, gaps["value"], y_se=gaps["se"], **plots.style("DCT"))

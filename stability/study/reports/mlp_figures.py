@@ -71,7 +71,7 @@ def mechanism(run: Results, rows: pd.DataFrame) -> None:
     _scatter(votes, arms, -run.grid("d_vote_disagreement"), run.grid("d_vote_overconfidence"))
     votes.set(
         title="(b) Overconfidence",
-        xlabel="Δ agreement (points)",
+        xlabel="Δ agreement of votes (points)",
         ylabel="Δ overconfidence (points)",
     )
     if row_arms:

@@ -117,7 +117,7 @@ def _answer(run: Results, dct_arms: list[str], trials: int) -> str:
         return f"**DCT wins in this run.** The rule, {rule}, is met by {listing(winners)}."
     answer = (
         f"**DCT does not win.** To win, an arm must lie {rule}. "
-        f"The most that any DCT arm manages is {max(wins.values())}."
+        f"The best DCT arm does so on {max(wins.values()) or 'none'}."
     )
     if trials < N_TRIALS:
         answer += f" With {trials} trials and not {N_TRIALS}, a small lead is easier to miss."
