@@ -83,8 +83,10 @@ class AnchoredClassifier(Wrapper):
         The class that the threshold selects. By default it is the anchor's, or the second of two.
     max_history : int or None
         Keep so many earlier versions: the first, and the latest. None keeps them all.
-    n_jobs, random_state
-        Workers for the fits, and the seed of their folds and models.
+    n_jobs : int, optional
+        Workers for the fits.
+    random_state : int, optional
+        The seed of the folds and of the copies.
 
     Attributes
     ----------

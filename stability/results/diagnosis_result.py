@@ -160,6 +160,6 @@ def _at_half_size(rates: pd.Series) -> str | None:
         text += (
             f" New rows with the same seed flip {rows_alone:.1%}, and a new seed with the same "
             f"rows flips {rates['seed_only']:.1%}. These overlap, since either change can tip a "
-            f"close call. So fixing the seed would still leave {rows_alone:.1%}."
+            f"close call. So at that size, fixing the seed would still leave {rows_alone:.1%}."
         )
     return text

@@ -77,7 +77,10 @@ def draw(
     if groups["real"].any():
         label += "\n◆ differs from everyone else, allowing for the number of groups"
     ax.set(title=title, xlabel=label)
-    ax.set_xlim(0, 100 * axis_end(groups, everyone["high"].item()))
+    end = axis_end(groups, everyone["high"].item())
+    ax.set_xlim(0, 100 * end)
+    for place in 1 + np.flatnonzero(groups["high"] > end):  # an interval that is cut off
+        ax.plot(100 * end, place, ">", color=colours[place], markersize=4, clip_on=False)
 
 
 def outermost(groups: pd.DataFrame) -> pd.DataFrame:
