@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability import audit_predictions, audit_update, compare
 from stability.cli.main import main
+from stability.results import grouped, theme
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -252,3 +253,13 @@ def test_a_harmed_group_is_shaded_and_never_crowded_out_by_intersections(show, t
     east = page.locator(".groups table", has_text="region: East")
     assert shade_of(west, "stump") == HARM and shade_of(east, "stump") == UNSHADED
     assert page.evaluate(LAYOUT_FAULTS) == []
+
+
+def test_a_figure_marks_an_interval_that_runs_past_its_edge():
+    rates = {"value": [0.1, 0.1], "low": [0.08, 0.0], "high": [0.12, 0.95]}
+    about = {"attribute": "town", "group": ["City", "Hamlet"], "n": [5000, 10], "real": False}
+    groups = pd.DataFrame(rates | about)
+    _, ax = theme.figure()
+    grouped.draw(ax, groups[:1], groups, 2, "Flips")
+    (arrow,) = [line for line in ax.lines if line.get_marker() == ">"]
+    assert arrow.get_xydata().tolist() == [[ax.get_xlim()[1], 2]] and ax.get_xlim()[1] < 95
