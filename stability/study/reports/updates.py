@@ -4,7 +4,7 @@ import pandas as pd
 
 from stability.study import plots
 from stability.study.chains import PERCENTS, RATIOS, Chains, over_tables
-from stability.study.display import Table, bounded, number
+from stability.study.display import UNDEFINED, Table, bounded, number
 
 TITLES = {
     "flips": "Flips",
@@ -31,6 +31,8 @@ LOOKS = {
 
 def summary(rows: pd.DataFrame, measure: str) -> str:
     """Print a measure over datasets, with its interval."""
+    if rows[measure].isna().all():
+        return UNDEFINED
     digits = 1 if measure in PERCENTS else 2
     return bounded(over_tables(rows, measure), digits, sign=measure not in RATIOS)
 
