@@ -1,4 +1,6 @@
+from collections import UserDict
 from itertools import combinations
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -86,3 +88,19 @@ def test_one_logit_takes_the_binary_form(shape, dtype):
     entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, y.float().expand(3, 6))
     p = logits.sigmoid()
     torch.testing.assert_close(found, entropy + 2 * (p - p.roll(1, 0)).square().mean())
+
+
+@pytest.mark.parametrize("positions", [(4,), (4, 3)])
+def test_a_mapping_is_passed_as_keywords_and_an_output_is_read_by_its_logits(positions):
+    logits, y = torch.randn(2, *positions, 3), torch.randint(3, positions)
+    passes = iter(logits)
+
+    def model(*, input_ids, attention_mask):
+        return SimpleNamespace(logits=next(passes))
+
+    found = dct_loss(model, UserDict(input_ids=1, attention_mask=1), y, n_passes=2, lam=2)
+    first, second = logits.reshape(2, -1, 3)
+    entropy = (cross_entropy(first, y.ravel()) + cross_entropy(second, y.ravel())) / 2
+    torch.testing.assert_close(found, entropy + 2 * mse_loss(first.softmax(1), second.softmax(1)))
+    with pytest.raises(TypeError, match="needs a classification head"):
+        dct_loss(lambda _: SimpleNamespace(last_hidden_state=logits), None, y)

@@ -1,5 +1,8 @@
 """The dropout-consistency loss, for any torch module."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch.nn.functional import cross_entropy
 
@@ -10,7 +13,12 @@ IGNORED = -100
 
 
 def dct_loss(
-    model: torch.nn.Module, x: torch.Tensor, y: torch.Tensor, *, n_passes: int = 5, lam: float = 1.5
+    model: torch.nn.Module,
+    x: torch.Tensor | Mapping[str, Any],
+    y: torch.Tensor,
+    *,
+    n_passes: int = 5,
+    lam: float = 1.5,
 ) -> torch.Tensor:
     """Compute the dropout-consistency training (DCT) loss of one batch.
 
@@ -24,9 +32,12 @@ def dct_loss(
     ----------
     model : torch.nn.Module
         Returns logits, with classes on axis 1. One logit for each row is that of class 1 in two.
-        In eval mode its passes are identical, and the penalty is zero.
-    x : torch.Tensor
-        A batch of inputs, on the model's device.
+        A Hugging Face model's output is read by its ``logits``, and for tokens their classes are
+        last. In eval mode its passes are identical, and the penalty is zero; ``from_pretrained``
+        leaves a model in that mode, so call ``train()``.
+    x : torch.Tensor or mapping
+        A batch of inputs, on the model's device. A mapping, such as a tokenizer gives, is passed
+        as keywords.
     y : torch.Tensor
         Their class indices. A position labelled −100 changes neither the loss nor its gradient.
     n_passes : int, default=5
@@ -54,7 +65,7 @@ def dct_loss(
     torch.Size([3, 4])
     """
     check_passes(n_passes, lam, "lam")
-    passes = [_one_logit_per_class(model(x)) for _ in range(n_passes)]
+    passes = [_one_logit_per_class(_logits(model, x)) for _ in range(n_passes)]
     if y.ndim == passes[0].ndim and y.shape[1] == 1:  # a column of labels
         y = y[:, 0]
     loss = _mean_cross_entropy(passes, y)
@@ -66,6 +77,20 @@ def dct_loss(
     if counted.ndim < spread.ndim:  # y has labels, and not a probability for each class
         spread = torch.where(counted, spread.mean(dim=1), 0)
     return loss + lam * 2 * spread.sum() / counted.sum()
+
+
+def _logits(model: torch.nn.Module, x: Any) -> torch.Tensor:
+    """Make one pass, and return its logits with the classes on axis 1."""
+    output = model(**x) if isinstance(x, Mapping) else model(x)
+    if isinstance(output, torch.Tensor):
+        return output
+    if not hasattr(output, "logits"):
+        raise TypeError(
+            f"model must return logits, or an object that has them; got {type(output).__name__}. "
+            "A Hugging Face model needs a classification head."
+        )
+    is_per_token = output.logits.ndim == 3
+    return output.logits.transpose(1, 2) if is_per_token else output.logits
 
 
 def _mean_cross_entropy(passes: list[torch.Tensor], y: torch.Tensor) -> torch.Tensor:
