@@ -283,8 +283,8 @@ def open_result(page, site, query, name):
 @pytest.mark.parametrize(
     ("query", "name", "passage"),
     [
-        ('"coin toss"', "tutorial", "label is a coin toss"),
-        ("coins tossed", "tutorial", "label is a coin toss"),
+        ('"coin toss"', "tutorial", "prediction is a coin toss"),
+        ("coins tossed", "tutorial", "prediction is a coin toss"),
         ("weight decay", "glossary", "weight decay"),
         ("logits", "glossary", "logit"),
     ],
