@@ -79,8 +79,9 @@ def test_the_threshold_applies_to_a_plain_anchors_scores(anchor):
 def test_a_plain_model_beside_an_anchored_threshold_is_ambiguous():
     model = successor(threshold=0.15, flip_budget=0.02)
     for pair in [(LIVE, model), (model, LIVE), (LIVE.predict_proba(TEST), make_pipeline(model))]:
-        with pytest.raises(ValueError, match=r"pass threshold=0.15.*pass its labels"):
-            audit_update(*pair, TEST)
+        for no_rule in (None, (None, None)):
+            with pytest.raises(ValueError, match=r"pass threshold=0.15.*pass its labels"):
+                audit_update(*pair, TEST, threshold=no_rule)
     found = audit_update(LIVE, model, TEST, threshold=0.15).overall.loc["flip_rate", "value"]
     assert found == np.mean(model.predict(TEST) != SELECTED) < 0.04
 

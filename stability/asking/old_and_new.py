@@ -81,7 +81,7 @@ def decide_both(
     for name, answer in answers.items():
         keywords = {"positive": positive, "threshold": thresholds[name], "top": top}
         decided[name] = _decide(sides[name], answer, classes, keywords)
-    if top is None and threshold is None:
+    if top is None and all(each is None for each in thresholds.values()):
         _require_one_reading(sides, decided, anchored="new", plain="old")
         _require_one_reading(sides, decided, anchored="old", plain="new")
     return BothDecided(classes, **decided)
