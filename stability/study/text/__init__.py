@@ -1,0 +1,1 @@
+"""What the experiment on a fine-tuned transformer needs. Only this folder imports transformers."""
