@@ -23,10 +23,11 @@ LOOKS = {
 }
 
 
-def pilot_table(pilot: Results) -> Table:
+def pilot_table(pilot: Results, corpus: str) -> Table:
     """Tabulate every setting that the pilot tried."""
+    tried = pilot.table("pilot.csv")
     rows = {}
-    for row in pilot.table("pilot.csv").itertuples():
+    for row in tried[tried["dataset"] == corpus].itertuples():
         name = f"{row.arm}, {row.strength:g}"
         if row.arm == "plain":
             name += f", {row.epochs} epochs"
@@ -35,7 +36,8 @@ def pilot_table(pilot: Results) -> Table:
             "Churn": show((row.churn, row.churn_se)),
             "Chosen": "yes" if row.chosen else "",
         }
-    return Table(rows, "The pilot, in points. The plain arm's strength is its learning rate.")
+    caption = f"The {corpus}' pilot, in points. The plain arm's strength is its learning rate."
+    return Table(rows, caption)
 
 
 def forecast_table(forecast: Results) -> Table:
