@@ -107,6 +107,21 @@ def test_churn_counts_every_pair_and_the_jackknife_of_a_mean_is_its_standard_err
     assert found == pytest.approx((changes.mean(), changes.std(ddof=1) / 2))
 
 
+def test_class_shares_force_the_churn_that_is_left_when_rows_are_matched_best():
+    labels = RNG.integers(2, size=(4, 2, 30))
+    forced = churn.forced_by_class_shares(labels)
+    assert forced == pytest.approx(churn.between_retrains(np.sort(labels)))
+    assert churn.forced_by_class_shares(np.array([[[0, 1, 2, 2]], [[2, 0, 0, 1]]])) == 0.25
+
+
+def test_only_a_remedy_that_calms_the_sample_too_goes_beyond_the_forecast():
+    rng = np.random.default_rng(0)
+    shared, sample, seed = (rng.normal(size=(*shape, 20_000)) for shape in [(1, 1), (4, 1), (4, 2)])
+    plain = shared + sample + seed > 0
+    assert abs(churn.beyond_calming(shared + sample + seed / 3 > 0, plain)) < 0.01
+    assert churn.beyond_calming(shared + sample / 2 + seed / 3 > 0, plain) < -0.05
+
+
 def test_a_consistency_loss_must_beat_each_cheap_rival_that_wins(tmp_path):
     def arm(name, change, accuracy, lead=0):
         values = {"d_churn": change, "d_accuracy": accuracy, "churn_vs_more dropout": lead}

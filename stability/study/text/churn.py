@@ -29,10 +29,25 @@ def between_seeds(labels: np.ndarray) -> float:
     return float(with_self_pairs * n_seeds / (n_seeds - 1))
 
 
+def forced_by_class_shares(labels: np.ndarray) -> float:
+    """Return the least churn between retrains, given how often each fit predicts each class."""
+    shares = np.stack([np.mean(labels == label, axis=2) for label in np.unique(labels)])
+    gaps = np.abs(shares[:, :, None, :, None] - shares[:, None, :, None, :]).sum(axis=0) / 2
+    return float(gaps[~np.eye(len(labels), dtype=bool)].mean())
+
+
 def forecast_change(labels: np.ndarray, n_seeds: float) -> float:
     """Forecast, by chapter 5, how averaging so many seeds changes the churn between retrains."""
     both = between_retrains(labels)
     return float(forecast_with_seeds(both, between_seeds(labels), n_seeds) - both)
+
+
+def beyond_calming(labels: np.ndarray, plain: np.ndarray) -> float:
+    """Return an arm's churn between retrains, less chapter 5's forecast if it only calms seeds."""
+    fixed_ratio = np.cos(np.pi * between_retrains(plain)) / np.cos(np.pi * between_seeds(plain))
+    correlation = fixed_ratio * np.cos(np.pi * between_seeds(labels))
+    forecast = np.arccos(np.clip(correlation, -1, 1)) / np.pi
+    return float(between_retrains(labels) - forecast)
 
 
 def jackknife(statistic: Statistic, labels: np.ndarray, less: np.ndarray | None = None) -> Estimate:
