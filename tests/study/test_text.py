@@ -107,6 +107,13 @@ def test_churn_counts_every_pair_and_the_jackknife_of_a_mean_is_its_standard_err
     assert found == pytest.approx((changes.mean(), changes.std(ddof=1) / 2))
 
 
+def test_a_change_in_churn_has_an_error_from_the_test_texts_too():
+    plain = np.array([[[0, 0, 0, 0]], [[1, 1, 0, 0]], [[1, 1, 1, 1]]])
+    remedy = np.array([[[0, 0, 0, 0]], [[0, 0, 0, 0]]])  # paired with the first two samples
+    changes = [-100, -100, 0, 0]
+    assert churn.change_by_text(remedy, plain) == pytest.approx((-50, np.std(changes, ddof=1) / 2))
+
+
 def test_class_shares_force_the_churn_that_is_left_when_rows_are_matched_best():
     labels = RNG.integers(2, size=(4, 2, 30))
     forced = churn.forced_by_class_shares(labels)
@@ -125,6 +132,7 @@ def test_only_a_remedy_that_calms_the_sample_too_goes_beyond_the_forecast():
 def test_a_consistency_loss_must_beat_each_cheap_rival_that_wins(tmp_path):
     def arm(name, change, accuracy, lead=0):
         values = {"d_churn": change, "d_accuracy": accuracy, "churn_vs_more dropout": lead}
+        values["beyond_calming"] = change / 2
         return "reviews", name, {key: Estimate(value, 0.4) for key, value in values.items()}
 
     arms = [arm("more dropout", -1, -0.4), arm("weight decay", -9, -0.6), arm("two seeds", -0.7, 1)]
@@ -133,6 +141,7 @@ def test_a_consistency_loss_must_beat_each_cheap_rival_that_wins(tmp_path):
     run = results.Results("run", tmp_path, official=False)
     assert report.winners(run, "reviews") == ["more dropout", "DCT", "R-Drop"]
     assert report.worth_their_cost(run, "reviews") == ["DCT"]
+    assert report.doing_more(run, "reviews") == ["DCT"]
 
 
 def test_a_missing_model_or_corpus_says_how_to_get_it(tmp_path, monkeypatch):

@@ -107,6 +107,11 @@ def worth_their_cost(run: Results, corpus: str) -> list[str]:
     ]
 
 
+def doing_more(run: Results, corpus: str) -> list[str]:
+    """List the consistency losses that remove clearly more churn than calmer seeds explain."""
+    return [arm for arm in CONSISTENCY if _is_clearly_negative(run, corpus, arm, "beyond_calming")]
+
+
 def verdict(run: Results, corpus: str) -> str:
     """Apply the rules that were fixed in advance."""
     miss = run[corpus, "two seeds", "beyond_forecast_two_seeds"]
@@ -116,7 +121,8 @@ def verdict(run: Results, corpus: str) -> str:
         f"On the {corpus}, these win at equal accuracy: {listing(winners(run, corpus))}. "
         f"Of the consistency losses, worth their cost: {listing(worth_their_cost(run, corpus))}. "
         f"The forecast for two seeds {forecast}, and the bound on DCT "
-        f"{'fails' if is_beyond else 'holds'}."
+        f"{'fails' if is_beyond else 'holds'}. "
+        f"Losses that do more than calm seeds: {listing(doing_more(run, corpus))}."
     )
 
 

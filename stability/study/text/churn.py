@@ -1,7 +1,7 @@
 """Churn among fits to disjoint samples. Labels are samples × seeds × test rows.
 
 Pairs of fits share fits, so they are not independent. Samples are, and each standard error comes
-from leaving out one sample at a time. It holds the test rows fixed.
+from leaving out one sample at a time. It holds the test rows fixed; `change_by_text` does not.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stability.inference.diagnose.forecasts import forecast_with_seeds
-from stability.study.statistics.standard_errors import Estimate
+from stability.study.statistics.standard_errors import Estimate, mean
 
 Statistic = Callable[[np.ndarray], float]
 
@@ -60,6 +60,16 @@ def jackknife(statistic: Statistic, labels: np.ndarray, less: np.ndarray | None 
     left_out = np.array([of(np.delete(samples, k)) for k in samples])
     se = np.sqrt((len(samples) - 1) * left_out.var())
     return Estimate(of(samples), float(se)).scaled(100)
+
+
+def change_by_text(labels: np.ndarray, less: np.ndarray) -> Estimate:
+    """Estimate a paired change in churn between retrains, with the error due to the test rows."""
+    paired = less[: len(labels)]
+    changes = [
+        between_retrains(labels[..., [text]]) - between_retrains(paired[..., [text]])
+        for text in range(labels.shape[-1])
+    ]
+    return mean(np.array(changes)).scaled(100)
 
 
 def _by_pair_of_samples(labels: np.ndarray) -> np.ndarray:
