@@ -59,12 +59,11 @@ def forecast_table(forecast: Results) -> Table:
 
 def arms_table(run: Results, corpus: str) -> Table:
     """Tabulate each arm's changes from the plain one, and its cost."""
-    seconds = run.table("seconds.csv").set_index(["dataset", "arm"])["seconds"][corpus]
     titles = {"d_churn": "Retrains", "d_seed_churn": "Seeds", "d_accuracy": "Accuracy"}
     rows: dict[str, dict[str, str]] = {}
     for arm in _arms(run, corpus)[1:]:
         rows[arm] = {title: show(run[corpus, arm, q], sign=True) for q, title in titles.items()}
-        rows[arm]["Time to fit"] = number(seconds[arm] / seconds["plain"], 1) + "×"
+        rows[arm]["Time to fit"] = number(run[corpus, arm, "relative_time"].value) + "×"
     caption = f"The {corpus}: changes in churn and accuracy, in points, ± one standard error."
     return Table(rows, caption)
 
