@@ -20,6 +20,7 @@ parts:
       - file: mlp
       - file: linear
       - file: fair_test
+      - file: transformer
       - file: ladder
       - file: updates
   - caption: Your own model

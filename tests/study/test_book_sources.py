@@ -50,6 +50,7 @@ def test_the_readmes_figures_are_the_stored_ones():
     n_networks = sum(run.provenance["networks"] for run in runs)
     ladder, stage = LadderResults("ladder"), "confirmation"
     chains = Chains()
+    text = Results("transformer_arms")
     for figure in [
         bounded(ladder.churn(OURS, stage), 2),
         bounded(ladder.churn(OURS, stage, against="logistic"), 2),
@@ -57,6 +58,9 @@ def test_the_readmes_figures_are_the_stored_ones():
         summary(chains.steady("anchored"), "flips"),
         summary(chains.steady("anchored"), "accuracy"),
         summary(chains.steady("anchored", updates=7), "flips"),
+        number(text["reviews", "plain", "churn"].value, 0) + "% of new ones",
+        show(text["reviews", "DCT", "d_churn"].scaled(-1)),
+        show(text["reviews", "two seeds", "d_churn"].scaled(-1)),
     ]:
         assert figure.replace("\u00a0", " ") in readme
     levels = ladder.level("disagreement").loc[ladder.names("development", stage), "standard"]

@@ -102,6 +102,7 @@ def test_churn_counts_every_pair_and_the_jackknife_of_a_mean_is_its_standard_err
     within = [np.mean(labels[a] != labels[b]) for a, b in pairs if a[0] == b[0]]
     assert churn.between_retrains(labels) == pytest.approx(np.mean(across))
     assert churn.between_seeds(labels) == pytest.approx(np.mean(within))
+    assert churn.samples_part(labels) == pytest.approx(np.mean(across) - np.mean(within))
     changes = 100 * (labels - labels[::-1] ** 2).mean(axis=(1, 2))
     found = churn.jackknife(np.mean, labels, less=labels[::-1] ** 2)
     assert found == pytest.approx((changes.mean(), changes.std(ddof=1) / 2))

@@ -1,5 +1,7 @@
 """The experiment on a fine-tuned transformer: its tables, its figure and its verdict."""
 
+from itertools import product
+
 from stability.study import plots
 from stability.study.display import Table, listing, number, show
 from stability.study.results import Results
@@ -49,7 +51,7 @@ def forecast_table(forecast: Results) -> Table:
         "forecast_two_seeds": "Forecast change, from two seeds",
         "forecast_endless_seeds": "The most that calmer seeds could give",
     }
-    corpora = forecast.statistics.index.unique("dataset")
+    corpora = _corpora(forecast)
     rows = {
         title: {corpus: show(forecast[corpus, "plain", quantity]) for corpus in corpora}
         for quantity, title in titles.items()
@@ -57,30 +59,86 @@ def forecast_table(forecast: Results) -> Table:
     return Table(rows, "The plain arm, in points, ± one standard error.")
 
 
+def plain_table(run: Results) -> Table:
+    """Tabulate the plain arm's accuracy, and the sources of its churn."""
+    sources = {
+        "Accuracy": ("plain", "accuracy"),
+        "Accuracy of always guessing the commonest class": ("commonest class", "accuracy"),
+        "Churn between retrains": ("plain", "churn"),
+        "Churn between seeds": ("plain", "seed_churn"),
+        "The rest, which is the sample's part": ("plain", "sample_part"),
+        "Churn between retrains that class shares force": ("plain", "forced_churn"),
+    }
+    rows = {
+        title: {corpus.capitalize(): show(run[corpus, arm, quantity]) for corpus in _corpora(run)}
+        for title, (arm, quantity) in sources.items()
+    }
+    return Table(rows, "Plain fine-tuning, in percent ± SE.")
+
+
+def outcomes_table(forecast: Results, run: Results) -> Table:
+    """Set the forecasts beside what happened."""
+    sources = {
+        "Two seeds: forecast": (forecast, "plain", "forecast_two_seeds"),
+        "Two seeds: observed": (run, "two seeds", "d_churn"),
+        "Observed − forecast": (run, "two seeds", "beyond_forecast_two_seeds"),
+        "DCT: limit, if it only calms seeds": (forecast, "plain", "forecast_endless_seeds"),
+        "DCT: observed": (run, "DCT", "d_churn"),
+    }
+    rows = {
+        title: {c.capitalize(): show(stored[c, arm, quantity], sign=True) for c in _corpora(run)}
+        for title, (stored, arm, quantity) in sources.items()
+    }
+    return Table(rows, "Changes in churn between retrains, in points ± SE.")
+
+
+def calming_table(run: Results) -> Table:
+    """Tabulate how far each loss's change in churn lies from what its calmer seeds explain."""
+    titles = {"d_seed_churn": "Seeds", "d_churn": "Retrains", "beyond_calming": "Unexplained"}
+    rows = {}
+    for corpus, loss in product(_corpora(run), CONSISTENCY):
+        changes = {title: show(run[corpus, loss, q], sign=True) for q, title in titles.items()}
+        rows[f"{corpus.capitalize()}, {loss}"] = changes
+    caption = (
+        "Changes in churn between seeds and between retrains, in points ± SE. The last column is "
+        "the part of the second that calmer seeds do not explain."
+    )
+    return Table(rows, caption)
+
+
 def arms_table(run: Results, corpus: str) -> Table:
     """Tabulate each arm's changes from the plain one, and its cost."""
-    titles = {"d_churn": "Retrains", "d_seed_churn": "Seeds", "d_accuracy": "Accuracy"}
-    rows: dict[str, dict[str, str]] = {}
-    for arm in _arms(run, corpus)[1:]:
-        rows[arm] = {title: show(run[corpus, arm, q], sign=True) for q, title in titles.items()}
-        rows[arm]["Time to fit"] = number(run[corpus, arm, "relative_time"].value) + "×"
-    caption = f"The {corpus}: changes in churn and accuracy, in points, ± one standard error."
+    times = {arm: run[corpus, arm, "relative_time"] for arm in _arms(run, corpus)[1:]}
+    rows = {
+        arm: {
+            "Churn": show(run[corpus, arm, "d_churn"], sign=True),
+            "Accuracy": show(run[corpus, arm, "d_accuracy"], sign=True),
+            "Time to fit": number(time.value) + "×",
+        }
+        for arm, time in times.items()
+    }
+    widest = max(time.se for time in times.values())
+    caption = (
+        f"The {corpus}: changes from plain fine-tuning, in points ± SE. "
+        f"Times have SEs of up to {number(widest, 2)}×."
+    )
     return Table(rows, caption)
 
 
 def trade_figure(run: Results) -> None:
     """Draw each arm's change in accuracy against its change in churn."""
-    corpora = run.statistics.index.unique("dataset")
-    fig, axes = plots.figure(1, len(corpora), height=4)
+    corpora = _corpora(run)
+    fig, axes = plots.figure(len(corpora), 1, height=6.5, sharex=True)
     for ax, corpus in zip(axes, corpora, strict=True):
         for arm in _arms(run, corpus):
             x = run[corpus, arm, "d_churn"]
             y = run[corpus, arm, "d_accuracy"]
             colour, marker = LOOKS[arm]
-            look = {"color": colour, "marker": marker, "markersize": 6, "label": arm}
+            size = 11 if arm == "plain" else 6
+            look = {"color": colour, "marker": marker, "markersize": size, "label": arm}
             plots.interval(ax, x.value, y.value, x_se=x.se, y_se=y.se, **look)
-        ax.set(title=corpus.capitalize(), xlabel="Change in churn (points)")
-    axes[0].set_ylabel("Change in accuracy (points)")
+        ax.set(title=corpus.capitalize(), ylabel="Change in accuracy (points)")
+    axes[-1].set_xlabel("Change in churn (points)")
     fig.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 
@@ -123,6 +181,10 @@ def verdict(run: Results, corpus: str) -> str:
         f"{'fails' if is_beyond else 'holds'}. "
         f"Losses that do more than calm seeds: {listing(doing_more(run, corpus))}."
     )
+
+
+def _corpora(run: Results) -> list[str]:
+    return list(run.statistics.index.unique("dataset"))
 
 
 def _arms(run: Results, corpus: str) -> list[str]:

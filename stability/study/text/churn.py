@@ -29,6 +29,11 @@ def between_seeds(labels: np.ndarray) -> float:
     return float(with_self_pairs * n_seeds / (n_seeds - 1))
 
 
+def samples_part(labels: np.ndarray) -> float:
+    """Return the sample's part of the churn, by step 4 of chapter 5."""
+    return between_retrains(labels) - between_seeds(labels)
+
+
 def forced_by_class_shares(labels: np.ndarray) -> float:
     """Return the least churn between retrains, given how often each fit predicts each class."""
     shares = np.stack([np.mean(labels == label, axis=2) for label in np.unique(labels)])
