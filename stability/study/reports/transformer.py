@@ -110,11 +110,7 @@ def arms_table(run: Results, corpus: str) -> Table:
     """Tabulate each arm's changes from the plain one, and its cost."""
     times = {arm: run[corpus, arm, "relative_time"] for arm in _arms(run, corpus)[1:]}
     rows = {
-        arm: {
-            "Churn": show(run[corpus, arm, "d_churn"], sign=True),
-            "Accuracy": show(run[corpus, arm, "d_accuracy"], sign=True),
-            "Time to fit": number(time.value) + "×",
-        }
+        arm: _changes(run, corpus, arm) | {"Time to fit": number(time.value) + "×"}
         for arm, time in times.items()
     }
     widest = max(time.se for time in times.values())
@@ -123,6 +119,12 @@ def arms_table(run: Results, corpus: str) -> Table:
         f"Times have SEs of up to {number(widest, 2)}×."
     )
     return Table(rows, caption)
+
+
+def stronger_table(stronger: Results, corpus: str) -> Table:
+    """Tabulate each arm's changes from the plain one, a step beyond the pilot's choice."""
+    rows = {arm: _changes(stronger, corpus, arm) for arm in _arms(stronger, corpus)[1:]}
+    return Table(rows, f"The {corpus}, one step stronger: changes in points ± SE.")
 
 
 def trade_figure(run: Results) -> None:
@@ -181,6 +183,13 @@ def verdict(run: Results, corpus: str) -> str:
         f"{'fails' if is_beyond else 'holds'}. "
         f"Losses that do more than calm seeds: {listing(doing_more(run, corpus))}."
     )
+
+
+def _changes(run: Results, corpus: str, arm: str) -> dict[str, str]:
+    return {
+        "Churn": show(run[corpus, arm, "d_churn"], sign=True),
+        "Accuracy": show(run[corpus, arm, "d_accuracy"], sign=True),
+    }
 
 
 def _corpora(run: Results) -> list[str]:
