@@ -15,16 +15,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from stability.asking import anchors, own_rules
 from stability.asking.model import AskedModel
-from stability.asking.rules import Likeliest, Rule, stored_rule
-from stability.asking.traits import OwnThreshold, Traits
+from stability.asking.rules import Rule, stored_rule
+from stability.asking.traits import Traits
 from stability.checks import cautions
 from stability.checks.alignment import count_rows, shared_index
 from stability.checks.arguments import check_count, check_number
-from stability.checks.labels import encode, positions, positive_class, require_one_spelling
+from stability.checks.labels import encode, positions, require_one_spelling
 from stability.fitting.problem import Problem
 from stability.models.chain import (
     budget,
     copies,
+    deciding,
     margins,
     old_decisions,
     plain,
@@ -172,7 +173,7 @@ class AnchoredClassifier(Wrapper):
         if self.flip_budget is None:
             judged = _spread(judged, N_JUDGED_ROWS)
         chain = wrapped.flat_chain(self.anchor)
-        rule = self._rule_with(own_rules.fixed_threshold(self.estimator), classes)
+        rule = deciding.rule(self, own_rules.fixed_threshold(self.estimator), classes)
         history, warnings = self._earlier_versions(chain, problem, rule)
 
         members = self._fit_members(problem, partial(problem.sampler.folds, N_FOLDS), params)
@@ -216,12 +217,12 @@ class AnchoredClassifier(Wrapper):
             The labels.
         """
         X = self._own_columns(X)
-        rule = stored_rule(self._rule)
+        own = self._own_estimates(X)
+        rule = own.rule
         if previous is None or not stored.are_decisions(previous, self.classes_, rule.positive):
-            return self.classes_[rule.decide(self.predict_proba(X, previous=previous).T)]
+            return self.classes_[rule.decide(self._held(own, X, previous).scores.T)]
         shared_index(count_rows(X, "X"), "X", X=X, previous=previous)
         labels = stored.decisions(previous, [self, *self._history])
-        own = self._own_estimates(X)
         old = positions(labels, self.classes_)
         decided = old_decisions.kept_or_best(own.scores, old, rule, self.margin_)
         new_rows = np.flatnonzero(pd.isna(labels))
@@ -352,14 +353,16 @@ class AnchoredClassifier(Wrapper):
 
     @property
     def _traits(self) -> Traits:
+        if hasattr(self, "classes_"):
+            threshold = self._fitted_threshold()
+        else:
+            threshold = deciding.threshold(self, own_rules.fixed_threshold(self.estimator))
         return Traits(
             never_refitted=("anchor",),
             leaves_rows_out=True,
             takes_groups=True,
             holds_scores=True,
-            threshold=self._fitted_threshold()
-            if hasattr(self, "classes_")
-            else self._threshold_given(own_rules.fixed_threshold(self.estimator)),
+            threshold=threshold,
         )
 
     def _check_parameters(self) -> None:
@@ -375,40 +378,14 @@ class AnchoredClassifier(Wrapper):
             check_count("max_history", self.max_history)
         anchors.require_anchor(self.anchor, self, "Stored scores go to predict, as previous.")
 
-    def _threshold_given(self, estimators_own: OwnThreshold | None) -> OwnThreshold | None:
-        """Return our threshold, or else the estimator's, or else the anchor's."""
-        carried = estimators_own or own_rules.threshold_in_use(self.anchor)
-        if self.threshold is None:
-            return carried
-        if self.positive is None and carried is not None:
-            return carried._replace(value=self.threshold)
-        return OwnThreshold(self.threshold, self.positive)
-
-    def _rule_with(self, estimators_own: OwnThreshold | None, classes: np.ndarray) -> Rule:
-        own = self._threshold_given(estimators_own)
-        if own is None:
-            return own_rules.rule_for(self.estimator, classes, self.positive, None, None)
-        rule = own_rules.rule_for(self.estimator, classes, own.label, own.value, None)
-        if self.positive is None:
-            return rule
-        return stored_rule(vars(rule) | {"positive": positive_class(classes, self.positive)})
-
     def _rule_of(self, members: Members, problem: Problem) -> Rule:
         """Return the rule, now that the members have tuned any threshold of their own."""
         classes = problem.test_rows.classes
         own = own_rules.fixed_threshold(self.estimator) or own_rules.mean_threshold(members.models)
-        rule = self._rule_with(own, classes)
+        rule = deciding.rule(self, own, classes)
         first = AskedModel(members.models[0], copies.NAME, trained_on=members.classes[0])
-        if first.has_probabilities:
-            rows = _spread(members.fits[0].train, N_PROBED_ROWS)
-            labels = first.decisions(problem.X, rows, classes)
-            scores = first.scores(problem.X, rows, classes)
-            if isinstance(rule, Likeliest) and rule.overrules(labels, scores.T):
-                raise ValueError(
-                    "The estimator's labels are not its most probable classes, and its rule cannot "
-                    "be read. AnchoredClassifier decides by probabilities, so pass threshold, or "
-                    "wrap the estimator in CalibratedClassifierCV."
-                )
+        rows = _spread(members.fits[0].train, N_PROBED_ROWS)
+        deciding.require_no_hidden_rule(first, rule, problem.X, rows, classes)
         return rule
 
     def _earlier_versions(self, chain: Any, problem: Problem, rule: Rule) -> tuple[list, list[str]]:
