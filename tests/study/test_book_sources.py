@@ -60,6 +60,7 @@ def test_the_readmes_figures_are_the_stored_ones():
         summary(chains.steady("anchored", updates=7), "flips"),
         number(text["reviews", "plain", "churn"].value, 0) + "% of new ones",
         show(text["reviews", "DCT", "d_churn"].scaled(-1)),
+        show(text["reviews", "weight decay", "d_churn"].scaled(-1)),
         show(text["reviews", "two seeds", "d_churn"].scaled(-1)),
     ]:
         assert figure.replace("\u00a0", " ") in readme

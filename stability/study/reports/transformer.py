@@ -38,7 +38,10 @@ def pilot_table(pilot: Results, corpus: str) -> Table:
             "Churn": show((row.churn, row.churn_se)),
             "Chosen": "yes" if row.chosen else "",
         }
-    caption = f"The {corpus}' pilot, in points. The plain arm's strength is its learning rate."
+    caption = (
+        f"The {corpus}' pilot, in percent ± SE. The plain arm's strength is its learning rate, "
+        "and a decay is the total over all steps."
+    )
     return Table(rows, caption)
 
 
@@ -67,7 +70,7 @@ def plain_table(run: Results) -> Table:
         "Churn between retrains": ("plain", "churn"),
         "Churn between seeds": ("plain", "seed_churn"),
         "The rest, which is the sample's part": ("plain", "sample_part"),
-        "Churn between retrains that class shares force": ("plain", "forced_churn"),
+        "Churn forced by predicting a class more or less often": ("plain", "forced_churn"),
     }
     rows = {
         title: {corpus.capitalize(): show(run[corpus, arm, quantity]) for corpus in _corpora(run)}
@@ -101,7 +104,7 @@ def calming_table(run: Results) -> Table:
         rows[f"{corpus.capitalize()}, {loss}"] = changes
     caption = (
         "Changes in churn between seeds and between retrains, in points ± SE. The last column is "
-        "the part of the second that calmer seeds do not explain."
+        "the change between retrains that calmer seeds do not explain."
     )
     return Table(rows, caption)
 
@@ -116,7 +119,7 @@ def arms_table(run: Results, corpus: str) -> Table:
     widest = max(time.se for time in times.values())
     caption = (
         f"The {corpus}: changes from plain fine-tuning, in points ± SE. "
-        f"Times have SEs of up to {number(widest, 2)}×."
+        f"Times leave out the frozen layers, and have SEs of up to {number(widest, 2)}×."
     )
     return Table(rows, caption)
 
@@ -178,7 +181,7 @@ def verdict(run: Results, corpus: str) -> str:
     is_beyond = _is_clearly_negative(run, corpus, "DCT", "beyond_forecast_endless_seeds")
     return (
         f"On the {corpus}, these win at equal accuracy: {listing(winners(run, corpus))}. "
-        f"Of the consistency losses, worth their cost: {listing(worth_their_cost(run, corpus))}. "
+        f"Losses shown to be worth their cost: {listing(worth_their_cost(run, corpus))}. "
         f"The forecast for two seeds {forecast}, and the bound on DCT "
         f"{'fails' if is_beyond else 'holds'}. "
         f"Losses that do more than calm seeds: {listing(doing_more(run, corpus))}."
