@@ -4,6 +4,7 @@ from itertools import product
 
 from stability.study import plots
 from stability.study.display import Table, listing, number, show
+from stability.study.reports.claims import is_negative, is_positive
 from stability.study.results import Results
 
 CHEAP_RIVALS = ["more dropout", "weight decay", "decay to pretrained"]
@@ -88,10 +89,12 @@ def outcomes_table(forecast: Results, run: Results) -> Table:
         "DCT: limit, if it only calms seeds": (forecast, "plain", "forecast_endless_seeds"),
         "DCT: observed": (run, "DCT", "d_churn"),
     }
-    rows = {
-        title: {c.capitalize(): show(stored[c, arm, quantity], sign=True) for c in _corpora(run)}
-        for title, (stored, arm, quantity) in sources.items()
-    }
+    rows = {}
+    for title, (stored, arm, quantity) in sources.items():
+        rows[title] = {
+            corpus.capitalize(): show(stored[corpus, arm, quantity], sign=True)
+            for corpus in _corpora(run)
+        }
     return Table(rows, "Changes in churn between retrains, in points ± SE.")
 
 
@@ -152,7 +155,7 @@ def winners(run: Results, corpus: str) -> list[str]:
     return [
         arm
         for arm in _arms(run, corpus)
-        if _is_clearly_negative(run, corpus, arm, "d_churn")
+        if is_negative(run[corpus, arm, "d_churn"])
         and run[corpus, arm, "d_accuracy"].value >= -ALLOWED_LOSS
     ]
 
@@ -165,20 +168,20 @@ def worth_their_cost(run: Results, corpus: str) -> list[str]:
         arm
         for arm in CONSISTENCY
         if arm in won
-        and all(_is_clearly_negative(run, corpus, arm, f"churn_vs_{rival}") for rival in rivals)
+        and all(is_negative(run[corpus, arm, f"churn_vs_{rival}"]) for rival in rivals)
     ]
 
 
 def doing_more(run: Results, corpus: str) -> list[str]:
     """List the consistency losses that remove clearly more churn than calmer seeds explain."""
-    return [arm for arm in CONSISTENCY if _is_clearly_negative(run, corpus, arm, "beyond_calming")]
+    return [arm for arm in CONSISTENCY if is_negative(run[corpus, arm, "beyond_calming"])]
 
 
 def verdict(run: Results, corpus: str) -> str:
     """Apply the rules that were fixed in advance."""
     miss = run[corpus, "two seeds", "beyond_forecast_two_seeds"]
-    forecast = "holds" if abs(miss.value) <= 2 * miss.se else "fails"
-    is_beyond = _is_clearly_negative(run, corpus, "DCT", "beyond_forecast_endless_seeds")
+    forecast = "holds" if is_positive(miss) is None else "fails"
+    is_beyond = is_negative(run[corpus, "DCT", "beyond_forecast_endless_seeds"])
     return (
         f"On the {corpus}, these win at equal accuracy: {listing(winners(run, corpus))}. "
         f"Losses shown to be worth their cost: {listing(worth_their_cost(run, corpus))}. "
@@ -202,8 +205,3 @@ def _corpora(run: Results) -> list[str]:
 def _arms(run: Results, corpus: str) -> list[str]:
     present = run.statistics.loc[corpus].index.unique("arm")
     return [arm for arm in LOOKS if arm in present]
-
-
-def _is_clearly_negative(run: Results, corpus: str, arm: str, quantity: str) -> bool:
-    estimate = run[corpus, arm, quantity]
-    return estimate.value < -2 * estimate.se
