@@ -3,10 +3,12 @@
 import gzip
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import released_holding
 from released_calls import CALLS, COMMANDS, THREE, figures, fitted_models
 from released_updates import LATER, LIMITS, NUMBERS, SAVED, TWO, UPDATES, decisions_of, tables_of
 from sklearn.naive_bayes import GaussianNB
@@ -18,6 +20,8 @@ FIGURES = json.loads(gzip.decompress((RELEASE / "figures.json.gz").read_bytes())
 PREDICTIONS = json.loads((RELEASE / "predictions.json").read_text())
 SECOND = RELEASE.with_name("release_83282f1")
 SECOND_FIGURES = json.loads(gzip.decompress((SECOND / "figures.json.gz").read_bytes()))
+THIRD = RELEASE.with_name("release_082c5e0")
+THIRD_FIGURES = json.loads(gzip.decompress((THIRD / "figures.json.gz").read_bytes()))
 
 
 def assert_kept(found, stored, where):
@@ -99,3 +103,37 @@ def test_a_pickled_chain_has_scores_that_give_its_decisions_and_anchors_a_succes
     successor = stability.AnchoredClassifier(GaussianNB(), anchor=model, margin=1e6)
     successor.fit(NUMBERS, THREE if name == "chain_three" else TWO)
     assert successor.predict(NUMBERS[LATER]).tolist() == SECOND_FIGURES["models"][name]["labels"]
+
+
+@pytest.mark.parametrize("name", released_holding.RESULTS)
+def test_a_call_with_a_rule_gives_the_releases_figures(name):
+    found = released_holding.figures_of(released_holding.RESULTS[name]())
+    assert_kept(found, THIRD_FIGURES["results"][name], name)
+
+
+@pytest.mark.parametrize("name", released_holding.RESULTS)
+def test_a_result_saved_with_more_fields_opens_whole_and_reports(name, tmp_path):
+    result = stability.load(THIRD / f"{name}.zip")
+    assert_kept(released_holding.figures_of(result), THIRD_FIGURES["results"][name], name)
+    result.to_html(tmp_path / "report.html")
+    assert "</html>" in (tmp_path / "report.html").read_text()
+
+
+def test_held_scores_and_the_update_command_give_the_releases_figures():
+    for name, call in released_holding.HELD.items():
+        np.testing.assert_allclose(call(), THIRD_FIGURES["held"][name], atol=1e-9)
+    assert_kept(released_holding.command_figures(), THIRD_FIGURES["command"], "command")
+
+
+@pytest.mark.parametrize("name", THIRD_FIGURES["models"])
+def test_a_pickled_model_keeps_its_held_scores(name):
+    if name == "held_to_function" and sys.version_info[:2] != (3, 11):
+        pytest.skip("A stored function runs only under the Python that stored it.")
+    stored = THIRD_FIGURES["models"][name]
+    model = pickle.loads((THIRD / f"{name}.pickle").read_bytes())
+    for _ in ("as stored", "stored again"):
+        found = released_holding.outputs_of(model)
+        assert found["decisions"] == stored["decisions"]
+        for kind, numbers in stored["numbers"].items():
+            np.testing.assert_allclose(found["numbers"][kind], numbers, atol=1e-5)
+        model = pickle.loads(pickle.dumps(model))
