@@ -54,9 +54,8 @@ def pack_table(table: pd.DataFrame, arrays: dict[str, np.ndarray]) -> Descriptio
 def unpack_table(described: Description, archive: ZipFile) -> pd.DataFrame:
     """Rebuild a table from its description, and the archive that holds its arrays."""
     columns = [_unpack(column, archive) for column in described["columns"]]
-    table = pd.DataFrame(
-        {column.name: column.to_series(index=pd.RangeIndex(len(column))) for column in columns}
-    )
+    # Without its type, pandas would make text of a column of objects, and NaN of its holes.
+    table = pd.DataFrame({column.name: pd.Series(column, dtype=column.dtype) for column in columns})
     return table.set_axis(_unpack(described["index"], archive))
 
 
