@@ -181,7 +181,7 @@ def test_a_retreat_to_the_majority_never_wins_even_with_any_loss_allowed():
     assert scores(result).loc["shy", "kappa"]["change_low"] > 0  # so kappa alone would pass it
     assert result.winner is None and result.settings["collapsed"] == ["shy", "constant"]
     assert "'shy' has partly collapsed" in result.warnings[0]
-    _, points, frontier, x_ticks, _ = frontier_chart.panels(result.overall, result._run.roles)[1]
+    _, points, frontier, x_ticks, _ = frontier_chart.panels(result.overall, result._roles)[1]
     assert list(frontier.index) == ["noisy"] and frontier_chart.OFF_SCALE in result._html().decode()
     change = 100 * scores(result).loc["constant", "balanced_accuracy"]["change"]
     assert change < points.loc["constant", "x"] == x_ticks[0]

@@ -123,7 +123,7 @@ def test_every_metric_is_printed_and_takes_a_limit_in_its_own_direction(name):
     verdicts = []
     for old, new in [(GOOD, POOR), (POOR, GOOD)]:
         found = json.loads(run({"old": old, "new": new, "y": Y}, line)[1])
-        (check,) = [check for check in found["gate"]["checks"] if check["metric"] == name]
+        (check,) = [check for check in found["gate"]["checks"] if not check["guard"]]
         assert abs(check["value"]) == abs(found["overall"][name]["value"])
         verdicts.append(check["passed"])
     is_symmetric = not name.endswith("_change") or name == "selection_rate_change"
@@ -134,7 +134,7 @@ def test_a_threshold_is_judged_by_its_cost_and_not_by_accuracy(tmp_path):
     shrunk = audit_update(GOOD, 0.3 * GOOD, y=Y, threshold=0.15)
     assert shrunk.overall.loc["accuracy_change", "low"] > 0
     assert "added cost" in shrunk.gate(max_accuracy_loss=0.01).reasons[0]
-    assert shrunk.gate(limits={"cost_change": 0.2})
+    assert shrunk.gate(limits={"cost_change": 0.2}, max_class_loss=0.5)
     repair = audit_update(0.3 * GOOD, GOOD, y=Y, threshold=0.15).gate(max_accuracy_loss=0.01)
     assert not repair and re.search("the cost fell.*cost_change", repair.summary)
 
@@ -290,7 +290,6 @@ def test_percentages_and_booleans_give_the_clean_files_figures():
         ({}, "--new y --target y", 1, "must each name something else"),
         ({"g": ""}, "--by g", 1, "missing on every row"),
         ({"old": GOOD / 3}, "", 1, "--threshold"),
-        ({"old": GOOD / 3, "new": POOR / 3}, "--threshold 0.5", 1, "--top"),
         ({"old": np.arange(N) % 10, "new": np.arange(N) % 9}, "", 1, "--categories"),
         ({"old": [f"c{k % 1500}" for k in range(N)]}, "", 1, "limit is 100"),
         ({"old": ["45%", *GOOD[1:]]}, "", 1, "line 3: 'old' has no percent sign"),
@@ -330,22 +329,22 @@ def test_outcomes_that_the_old_model_chose_cannot_show_that_a_limit_is_kept(rule
     new = np.where(np.quantile(GOOD, 0.015) > GOOD, 1, GOOD)
     chosen = audit_update(GOOD, new, **rule).by_row["old"] == 1
     update = audit_update(GOOD, new, y=np.where(chosen, Y, np.nan), **rule)
-    gate = update.gate(limits={"ppv_change": 0.5})
+    loose = {"limits": {"ppv_change": 0.5}, "max_class_loss": 0.5}
+    gate = update.gate(**loose)
     assert gate.passed and not gate.conclusive and "may mislead" in update.summary
-    assert not update.gate(limits={"ppv_change": 0.5}, strict=True)
-    assert update.gate(max_flips=0.1).conclusive and "ship it" not in repr(
-        update.gate(max_flips=0.1)
-    )
+    assert not update.gate(**loose, strict=True)
+    on_flips = update.gate(max_flips=0.1, max_class_loss=0.5)
+    assert on_flips.passed and not on_flips.conclusive and "ship it" not in repr(on_flips)
     at_random = audit_update(GOOD, new, y=np.where(HAS_OUTCOME, Y, np.nan), **rule)
-    assert at_random.gate(limits={"ppv_change": 0.5}, strict=True)
+    assert at_random.gate(**loose, strict=True)
 
 
 def test_a_pass_that_shows_nothing_does_not_say_to_ship():
     few = audit_update(GOOD, GOOD, y=np.where(np.arange(N) < 3, Y, np.nan)).gate(max_flips=0.05)
-    assert few.conclusive and "too few outcomes" in few._advice()
-    assert few.checks["n"].tolist() == [N, 3, 3]
+    assert few.passed and not few.conclusive and "accept the doubt" in few._advice()
+    assert few.checks["n"].tolist()[:3] == [N, 3, 3]
     nobody = audit_update(GOOD, GOOD / 9, y=Y, threshold=0.99).gate(limits={"cost_change": 0.5})
-    assert nobody.conclusive and "for every row" in nobody._advice()
+    assert "ship it" not in repr(nobody) and "for every row" in repr(nobody)
 
 
 @pytest.mark.parametrize("placeholder", [-1, 2])

@@ -182,7 +182,7 @@ def test_a_dropped_column_can_still_be_compared_and_a_quantity_is_banded(read):
     found = read(CLEAN, by=["TOWN", "amount", "day"], drop=["town"])
     assert "town" not in found.X and found.attributes["town"].iloc[1] == "Köln"
     assert found.attributes["amount"].value_counts(sort=False).tolist() == [10, 10, 9, 10]
-    assert found.attributes["day"].iloc[0] == "2024-01-05 to 2024-02-01"
+    assert found.attributes["day"].iloc[0] == "band 1 of 4"
 
 
 def test_the_user_can_overrule_each_guess(read):

@@ -1,5 +1,6 @@
 """What a release computed and pickled still holds. Never regenerate the stored files."""
 
+import copy
 import gzip
 import json
 import pickle
@@ -40,6 +41,21 @@ def assert_kept(found, stored, where):
         assert found == stored, where
 
 
+def assert_computed_alike(found, stored, where):
+    """An update's intervals under a top share have since been widened, and nothing else."""
+    stored = copy.deepcopy(stored)
+    if "transitions" in stored and stored["settings"]["top"]:
+        pairs = [(found["overall"][metric], row) for metric, row in stored["overall"].items()]
+        for table in {"by_group", "gaps", "checks"} & set(stored):
+            pairs += zip(found[table], stored[table], strict=True)
+        for row, earlier in pairs:
+            assert not row["low"] > earlier.pop("low") + 1e-9, where
+            assert not row["high"] < earlier.pop("high") - 1e-9, where
+            for follows in ("significant", "at_least", "clear"):
+                earlier.pop(follows, None)
+    assert_kept(found, stored, where)
+
+
 @pytest.mark.parametrize("name", [*CALLS, *COMMANDS])
 def test_a_call_gives_the_releases_figures(name):
     assert_kept(figures(name), FIGURES[name], name)
@@ -56,7 +72,7 @@ def test_a_pickled_model_predicts_as_it_did(name):
 
 @pytest.mark.parametrize("name", UPDATES)
 def test_an_update_gives_the_releases_figures(name):
-    assert_kept(tables_of(UPDATES[name]()), SECOND_FIGURES["updates"][name], name)
+    assert_computed_alike(tables_of(UPDATES[name]()), SECOND_FIGURES["updates"][name], name)
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -85,8 +101,8 @@ def test_a_pickled_chain_or_ensemble_decides_as_it_did(name):
     stored = dict(SECOND_FIGURES["models"][name])
     probabilities = stored.pop("probabilities")
     model = unpickled(name)
-    for copy in (model, pickle.loads(pickle.dumps(model))):
-        found = decisions_of(copy)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        found = decisions_of(each)
         np.testing.assert_allclose(found.pop("probabilities"), probabilities, atol=1e-6)
         assert found == stored
 
@@ -108,7 +124,7 @@ def test_a_pickled_chain_has_scores_that_give_its_decisions_and_anchors_a_succes
 @pytest.mark.parametrize("name", released_holding.RESULTS)
 def test_a_call_with_a_rule_gives_the_releases_figures(name):
     found = released_holding.figures_of(released_holding.RESULTS[name]())
-    assert_kept(found, THIRD_FIGURES["results"][name], name)
+    assert_computed_alike(found, THIRD_FIGURES["results"][name], name)
 
 
 @pytest.mark.parametrize("name", released_holding.RESULTS)

@@ -1,5 +1,6 @@
 """A deployed model as an anchor: how to read it, and how to keep it as it is. Pickles name this."""
 
+import io
 import pickle
 import sys
 import sysconfig
@@ -10,16 +11,20 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from stability.asking import libraries
 from stability.asking.answers import read_predictions
 from stability.asking.model import AskedModel, is_model
+from stability.checks.frames import column_names
 from stability.checks.labels import require_one_spelling
 from stability.checks.scores import CLEARLY, lead_over_chance
 
 NAME = "The anchor"
 #: A function is stored as bytecode, which another version would misread.
 PYTHON = sys.version_info[:2]
+#: An array of so many rows is taken for data, and a shorter one for coefficients.
+LONG_ARRAY = 100
 
 
 class Opinion(NamedTuple):
@@ -86,6 +91,9 @@ class KeptFunction:
     A name would be looked up on loading, when it may stand for another model.
     """
 
+    _pickled: bytes
+    _python: tuple[int, int]
+
     def __init__(self, function: Any) -> None:
         self._function = function
         self.__name__ = getattr(function, "__name__", type(function).__name__)
@@ -103,10 +111,27 @@ class KeptFunction:
         return self._function(X)
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._function is not None:
-            self._pickled: bytes = _pickled_by_value(self._function)
-            self._python: tuple[int, int] = PYTHON
-        return vars(self) | {"_function": None}
+        if "_pickled" in vars(self):  # it was loaded, so nothing that it reads can have changed
+            return vars(self) | {"_function": None}
+        pickled = _pickled_by_value(self._function)
+        return vars(self) | {"_function": None, "_pickled": pickled, "_python": PYTHON}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "KeptFunction":
+        return self  # as for any function, since no file is written
+
+
+class _TableFinder(cloudpickle.Pickler):
+    """Goes through all that a function reads, and raises at a table that no model holds."""
+
+    def persistent_id(self, thing: Any) -> str | None:
+        is_array = isinstance(thing, np.ndarray | pd.Series | pd.Index) or sparse.issparse(thing)
+        if column_names(thing) is not None or (is_array and thing.shape[:1] >= (LONG_ARRAY,)):
+            raise pickle.PicklingError(
+                f"a {type(thing).__name__} of {thing.shape[0]:,} rows, which may be people's "
+                "records. Have it read only what it needs, as a list or a dict, such as "
+                "columns = list(train.columns), or anchor to the model itself."
+            )
+        return "model" if hasattr(type(thing), "fit") else None
 
 
 def _pickled_by_value(function: Any) -> bytes:
@@ -119,6 +144,7 @@ def _pickled_by_value(function: Any) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
+        _TableFinder(io.BytesIO()).dump(function)
         return cloudpickle.dumps(function)
     except (TypeError, pickle.PicklingError) as error:
         raise pickle.PicklingError(

@@ -135,4 +135,7 @@ def shared_classes(answers: list[Answer], y: np.ndarray | None, given: Any) -> n
     try:
         return supplied.resolve_classes(given, list(seen.items()), shaped_as_scores)
     except ValueError as error:
-        raise ValueError(f"The columns cannot be aligned with the labels. {error}") from None
+        raise ValueError(
+            f"The columns cannot be aligned with the labels. {error} If an outcome means that it "
+            "is not known, make it missing (--missing)."
+        ) from None

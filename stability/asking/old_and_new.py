@@ -10,7 +10,7 @@ from stability.asking.answers import Answer, read_predictions, shared_classes
 from stability.asking.model import AskedModel, is_model
 from stability.asking.rules import Likeliest, Rule, given_rule
 from stability.checks import misreadings
-from stability.checks.labels import encode
+from stability.checks.labels import are_no_and_yes, encode
 
 
 class Decisions(NamedTuple):
@@ -32,6 +32,8 @@ class BothDecided(NamedTuple):
     classes: np.ndarray
     old: Decisions
     new: Decisions
+    #: Whether the positive class is merely the one that sorts last.
+    positive_is_guessed: bool
 
     @property
     def scores(self) -> np.ndarray | None:
@@ -84,7 +86,10 @@ def decide_both(
     if top is None and all(each is None for each in thresholds.values()):
         _require_one_reading(sides, decided, anchored="new", plain="old")
         _require_one_reading(sides, decided, anchored="old", plain="new")
-    return BothDecided(classes, **decided)
+    # A rule selects the class that a single score is of, which the outcomes then check.
+    is_scored_class = decided["old"].is_one_score and not isinstance(decided["old"].rule, Likeliest)
+    is_settled = positive is not None or is_scored_class or are_no_and_yes(classes)
+    return BothDecided(classes, **decided, positive_is_guessed=len(classes) == 2 and not is_settled)
 
 
 def _each_sides(threshold: Any) -> dict[str, Any]:

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from stability.checks.labels import HANDFUL, counted_classes
+from stability.checks.privacy import Note
+
 #: A model has nearly collapsed if it leaves its favourite class this much less often than y does.
 NEAR_COLLAPSE = 0.1
 #: A label with this share of the rows is too common to be absent elsewhere by chance.
@@ -63,15 +66,16 @@ def about_collapse(labels: np.ndarray, classes: np.ndarray, y: np.ndarray | None
     name, others = classes.tolist()[favourite], 1 - votes[favourite] / labels.size
     expected = None if y is None else np.mean(y != favourite)
     if others == 0:
-        finding = f"The model has collapsed: it predicts {name!r} for every test row."
+        finding = ["The model has collapsed: it predicts ", [name], " for every test row."]
     elif expected is not None and others < NEAR_COLLAPSE * expected:
-        finding = (
-            f"The model has nearly collapsed: {others:.2%} of its predictions are not {name!r}, "
-            f"against {expected:.1%} of the true labels."
-        )
+        finding = [
+            f"The model has nearly collapsed: {others:.2%} of its predictions are not ",
+            [name],
+            f", against {expected:.1%} of the true labels.",
+        ]
     else:
         return []
-    return [f"{finding} Its low disagreement is no sign of a good model."]
+    return [Note(*finding, " Its low disagreement is no sign of a good model.")]
 
 
 def about_unmatched(y: np.ndarray, others: np.ndarray, classes: np.ndarray, what: str) -> list[str]:
@@ -79,10 +83,30 @@ def about_unmatched(y: np.ndarray, others: np.ndarray, classes: np.ndarray, what
     absent = _common_and_absent(y, others)
     if absent.size:
         return [
-            f"The true label(s) {classes[absent].tolist()} never occur in {what}, which has "
-            f"{classes[np.unique(others)].tolist()}. Check that both spell the classes alike."
+            Note(
+                "The true label(s) [",
+                classes[absent].tolist(),
+                f"] never occur in {what}, which has [",
+                classes[np.unique(others)].tolist(),
+                "]. Check that both spell the classes alike.",
+            )
         ]
     return []
+
+
+def about_small_classes(y: np.ndarray | None, classes: np.ndarray) -> list[str]:
+    """Count and name the classes that means over classes leave out."""
+    if y is None or (counted := counted_classes(y, len(classes))).all():
+        return []
+    small = classes[~counted].tolist()
+    return [
+        Note(
+            f"Under {HANDFUL} test rows have each of {len(small):,} class(es): ",
+            small,
+            ". Means over classes, such as balanced accuracy and AUC, leave them out. Check that "
+            "none is a mistyped label.",
+        )
+    ]
 
 
 def _common_and_absent(labels: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -12,6 +12,9 @@ from stability.checks.alignment import one_column
 MAX_CLASS_SHARE = 0.5
 #: So many ordered numbers are a quantity too, unless each is common enough to learn.
 MANY_CLASSES, ROWS_PER_CLASS = 20, 10
+#: Fewer rows than this are a handful.
+HANDFUL = 10
+NO_AND_YES = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
 
 
 def class_labels(values: Any, name: str) -> np.ndarray:
@@ -112,6 +115,21 @@ def positive_class(classes: np.ndarray, positive: Any) -> int | None:
     if positive not in classes.tolist():
         raise ValueError(f"positive={positive!r} is not one of the classes, {classes.tolist()}.")
     return classes.tolist().index(positive)
+
+
+def are_no_and_yes(classes: np.ndarray) -> bool:
+    """Say whether two labels themselves show that the second is the positive one."""
+    return tuple(str(label).casefold().removesuffix(".0") for label in classes) in NO_AND_YES
+
+
+def counted_classes(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Mark the classes that count in a mean over classes. ``y`` is positions.
+
+    A class is left out if it has only a handful of rows, and under half as many as the second
+    commonest. So two classes always count, as do classes that are all small.
+    """
+    sizes = np.bincount(y, minlength=n_classes)
+    return sizes >= min(HANDFUL, np.sort(sizes)[-2] / 2)
 
 
 def require_two(classes: np.ndarray, name: str = "y") -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stability.checks.scores import CLEARLY, lead_over_chance
+from stability.checks.scores import CLEARLY
 
 #: Among three or more classes, labels that no outcome has may be on this share of the rows.
 STRAY_SHARE = 0.05
@@ -44,25 +44,31 @@ def _refuse_numbers(name: str, found: str) -> None:
     )
 
 
-def require_better_than_chance(
-    scores: np.ndarray, y: np.ndarray, assumed: object, class_is_a_guess: bool
-) -> None:
-    """Refuse a deployed model that seems worse than chance, since nobody would have deployed it.
+def about_chance(
+    old_lead: float, new_lead: float, assumed: object, names_positive: bool, class_is_a_guess: bool
+) -> list[str]:
+    """Refuse a deployed model that seems worse than chance, unless this update is its repair.
 
-    ``assumed`` is the class that a single column of scores was taken to be of, if there is one.
-    If that was only a guess, any sign against it is enough.
+    The leads are over chance, in standard errors. ``assumed`` is the class that a single column of
+    scores was taken to be of, if there is one. If that was a guess, any sign against it is enough.
     """
-    lead = lead_over_chance(scores, y)
-    if lead >= (0 if class_is_a_guess else -CLEARLY):
-        return
+    if old_lead >= (0 if class_is_a_guess else -CLEARLY):
+        return []
+    if names_positive and new_lead > 0:
+        return [
+            "The old model is clearly worse than chance. If its classes are merely swapped in "
+            "these rows, the gains are not real."
+        ]
     if assumed is None:
         raise ValueError(
-            "The old model is clearly worse than chance, so it must have been misread. Check that "
-            "its classes and the outcomes are named alike, and that their rows line up."
+            "The old model is clearly worse than chance. Check that its classes and the outcomes "
+            "are named alike, and that their rows line up. If it really is so, and the new one is "
+            "not, confirm the positive class with positive (--positive)."
         )
+    also = ", and so is the new" if new_lead <= 0 else ""
     raise ValueError(
-        f"Read as scores of {assumed!r}, the old model is worse than chance. Name the class that "
-        "the scores are of, with positive (--positive)."
+        f"Read as scores of {assumed!r}, the old model is worse than chance{also}. Name the class "
+        "that the scores are of, with positive (--positive)."
     )
 
 

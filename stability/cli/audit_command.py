@@ -24,6 +24,7 @@ def _add_options(parser: ArgumentParser) -> None:
 
 def _run(options: Namespace) -> "Output":
     from stability.cli.outputs import Output, as_csv
+    from stability.cli.reading.files import name_of
     from stability.cli.refitting import Refitting
 
     by = options.by
@@ -41,7 +42,8 @@ def _run(options: Namespace) -> "Output":
     known = job.data.recognisable(result.by_row.index)
     result = replace(result, by_row=result.by_row.set_axis(known.index))
     files = {options.rows: as_csv(known, result.by_row)} if options.rows else {}
-    return Output(result, job.origin, for_page={"lines": known.index}, files=files)
+    lines = known.index.rename(name_of(options.test) if options.test else job.origin.file)
+    return Output(result, job.origin, for_page={"lines": lines}, files=files)
 
 
 PURPOSE = "Measure how much a model's predictions flip on retraining, and for whom."

@@ -4,7 +4,6 @@ import argparse
 import io
 import os
 import re
-import shlex
 import sys
 import traceback
 import warnings
@@ -53,7 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
     parser = _parser()
     options = parser.parse_args(arguments)
-    options.line = shlex.join(["stability", *arguments])
+    options.words = ["stability", *arguments]
+    if options.groups and options.independent_rows:
+        parser.error("--groups says that rows belong together, and --independent-rows not")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a label must not crash an ASCII terminal
             stream.reconfigure(errors="backslashreplace")

@@ -79,8 +79,10 @@ def encoding(text: str) -> str:
 
 
 def add_reading(add: Callable[..., object]) -> None:
-    """Add the options that settle how a file is read."""
+    """Add the options that settle how a file is read, and which rows belong together."""
     words = COLUMNS | {"metavar": "TEXT"}
+    add("--groups", metavar="COLUMN", help="rows that share this value are one person or unit")
+    add("--independent-rows", action="store_true", help="no rows belong together; do not ask")
     add("--categories", **COLUMNS, help="read these as categories, whatever they hold")
     add("--missing", **words, help="more spellings of a missing value")
     add("--not-missing", **words, help="spellings, such as NA, that are real values")
@@ -122,8 +124,6 @@ def add_shared(parser: ArgumentParser, resamples: int, tested: str = "a random 3
     add("file", nargs="?", type=path, help=FILE)
     add("--example", action="store_true", help="use the bundled Adult census rows instead")
     add("--target", metavar="COLUMN", help="the class label to predict")
-    add("--groups", metavar="COLUMN", help="rows that share this value stay together")
-    add("--independent-rows", action="store_true", help="no rows belong together; do not ask")
     add("--drop", **COLUMNS, help="hide these from the model; --by can still use them")
     add("--test", type=path, metavar="FILE", help=f"test rows (default: {tested})")
     add("--returning-units", action="store_true", help="--test may share --groups with the file")

@@ -3,9 +3,11 @@
 import json
 import math
 import os
+import shlex
 import sys
 import tempfile
 import warnings
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +17,7 @@ from typing import Any
 
 import pandas as pd
 
+from stability.checks.privacy import WITHHELD
 from stability.cli.limits import Refusal
 from stability.fitting.store import write_atomically
 from stability.results.base import Result
@@ -59,6 +62,17 @@ class Output:
                 failures.append(f"{path} could not be written: {error.strerror}.")
         if failures:
             raise OSError(" ".join(failures))
+
+
+def command_line(options: Namespace, is_shared: Callable[[str], bool]) -> str:
+    """Return the command as a page prints it. Some of its options quote the file's cells."""
+    cells = filter(None, [*options.missing, *options.not_missing, options.positive])
+    private = [cell for cell in cells if not is_shared(cell)]
+    words = []
+    for word in options.words:
+        flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        words.append(flag + equals + (WITHHELD if value in private else value))
+    return shlex.join(words)
 
 
 def tell(line: str) -> None:

@@ -1,6 +1,5 @@
 """What the commands that refit a model share: from their options to a result."""
 
-import shlex
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,13 +13,11 @@ from stability.asking.model_cautions import require_own_test_rows
 from stability.asking.refitting import has_anchor
 from stability.cli import limits, model_choice, outputs
 from stability.cli.options import WrongArguments
-from stability.cli.reading import files, table
+from stability.cli.reading import files, suspects, table
 from stability.cli.reading.columns import ReadingOptions
 from stability.results.base import Result
 from stability.results.page import Origin
 
-#: A class with so few rows may be a slip of the keyboard, or a row of totals.
-RARE_CLASS = 3
 #: The options that go to the reader as they are.
 READING = ("groups", "drop", "keep", *ReadingOptions._fields)
 Kind = TypeVar("Kind", bound=Result)
@@ -57,7 +54,7 @@ class Refitting:
             "Lower --resamples, or audit a sample.",
         )
         self.origin = Origin(
-            command=options.line,
+            command=outputs.command_line(options, data.is_shared),
             file=files.name_of(options.file or example.ADULT),
             target=str(data.y.name),
             model=options.model,
@@ -89,16 +86,8 @@ class Refitting:
     def ask(self, question: Callable[..., Kind], model: Any, **keywords: Any) -> Kind:
         """Put a question, and add what the file taught us to its result."""
         result = outputs.ask_quietly(self.data.notes, question, model, **self.arguments, **keywords)
-        counts = self.data.y.value_counts()
-        rare = [
-            f"The class {str(label)!r} has only {n} row(s). Check that it is not a mistyped label."
-            for label, n in counts[counts <= RARE_CLASS].items()
-        ]
-        return replace(
-            result,
-            settings=result.settings | {"estimator": self.described} | self.origin._asdict(),
-            warnings=(*result.warnings, *rare),
-        )
+        about = {"estimator": self.described} | self.origin._asdict()
+        return replace(result, settings=result.settings | about)
 
 
 def _checked_paths(options: Namespace, other_outputs: dict[str, Path | None]) -> list[Path]:
@@ -107,8 +96,6 @@ def _checked_paths(options: Namespace, other_outputs: dict[str, Path | None]) ->
         raise WrongArguments("name one file, straight after the command, or pass --example")
     if not options.example and not options.target:
         raise WrongArguments("--target is needed, to name the column to predict")
-    if options.groups and options.independent_rows:
-        raise WrongArguments("--groups says that rows belong together, and --independent-rows not")
     if options.returning_units and not (options.groups and options.test):
         raise WrongArguments("--returning-units needs --groups and --test")
     if options.jobs == 0:
@@ -124,13 +111,8 @@ def _checked_paths(options: Namespace, other_outputs: dict[str, Path | None]) ->
 
 def _require_no_leaks(data: table.Table, options: Namespace) -> None:
     """Stop and ask, if the file suggests that a model could get its test rows' answers unfairly."""
-    if data.seeming_unit is not None and not options.independent_rows:
-        raise limits.Refusal(
-            f"Values of {data.seeming_unit!r} repeat, as if one person or case had several rows. "
-            "Split between training and test, such rows make a model look steadier and better "
-            f"than it is. Pass --groups {shlex.quote(data.seeming_unit)} to keep them together, "
-            "or --independent-rows if they are unrelated."
-        )
+    if not options.independent_rows:
+        suspects.require_no_unit(data.seeming_unit)
     if data.leaks:
         raise limits.Refusal(
             f"Each of these columns all but gives {data.y.name!r}: "

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from stability import StableClassifier
 from stability.asking.parts import describe
 from stability.asking.seeding import seed_slots
+from stability.checks.privacy import Note
 from stability.cli import model_choice, trial_fits
 
 N_MEMBERS = 5
@@ -88,7 +89,8 @@ def build(
         for label in list(rungs)[1:]:
             if fault := trial_fits.fault(rungs[label].model, X, y):
                 del rungs[label]
-                ladder.notes.append(f"Left out {label!r}, which cannot be fitted here. {fault}")
+                about = f"Left out {label!r}, which cannot be fitted here: "
+                ladder.notes.append(Note(about, [fault]))  # an error may quote any cell
     return rungs, ladder.notes
 
 

@@ -23,7 +23,7 @@ def _add_options(parser: ArgumentParser) -> None:
     add("--new", required=True, help=side.format("new"))
     add("--target", metavar="COLUMN", help="the true labels, if they are known")
     add("--by", **COLUMNS, help="compare these groups, and their intersections")
-    add("--groups", metavar="COLUMN", help="rows that share this value count as one unit")
+    add("--quarters", **COLUMNS, help="these --by columns are quantities, to cut into quarters")
     add("--drop", **COLUMNS, help="hide these from a model that does not name its columns")
     shared.add_reading(add)
     shared.add_rule(parser)
@@ -38,6 +38,8 @@ def _add_options(parser: ArgumentParser) -> None:
     for flag, where in {"--limit": "on all rows", "--group-limit": "in any --by group"}.items():
         about = f"how much worse a metric may get {where}, as in roc_auc_change=1; may be repeated"
         add(flag, type=_limit, action="append", default=[], metavar="NAME=POINTS", help=about)
+    lost = "the share of its recall that a guard lets any class lose (default: 0.25)"
+    add("--max-class-loss", type=shared.share, metavar="SHARE", help=lost)
     add("--strict", action="store_true", help="the whole 95%% interval must be within each limit")
 
     add = parser.add_argument_group("output").add_argument
@@ -89,12 +91,13 @@ def _run(options: Namespace) -> "Output":
         threshold = (threshold, options.new_threshold)
     outputs.check({"--report": options.report, "--rows": options.rows}, [options.file])
 
-    arguments, known, origin = update_file.read(options)
+    limits_groups = any("group" in name for name in limits)
+    arguments, known, origin, described = update_file.read(options, limits_groups)
     result = outputs.ask_quietly(
         origin.reading, stability.audit_update, **arguments, threshold=threshold, top=options.top
     )
     named = {"old": options.old, "new": options.new, "checksums": origin.checksums}
-    result = replace(result, settings=result.settings | named)
+    result = replace(result, settings=result.settings | named | described)
     files = {options.rows: outputs.as_csv(known, result.by_row)} if options.rows else {}
     if not limits:
         return outputs.Output(result, origin, files=files)

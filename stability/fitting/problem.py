@@ -24,6 +24,7 @@ from stability.checks.arguments import seed_from
 from stability.checks.attributes import attribute_table
 from stability.checks.frames import column_names
 from stability.checks.labels import class_labels, classes_of, encode, require_classes
+from stability.checks.privacy import Note, shared_classes
 from stability.fitting.adapting import adapted
 from stability.fitting.loop import FitError, run
 from stability.fitting.splits import Fit, Sampler, TooFewRows, split_off
@@ -82,6 +83,11 @@ class Problem:
         return self.test_rows.y
 
     @property
+    def shared_classes(self) -> list[Any]:
+        """The classes that a page may name, since enough of the training rows have them."""
+        return shared_classes(self.sampler.classes, self.sampler.units, self.sampler.y)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What a result records of the software and the random draws. Read it after the last."""
         return {
@@ -138,9 +144,12 @@ class Problem:
         if failure is None:
             return found, []
         return found, [
-            "The model could not be fitted to samples with very few rows of the class(es) "
-            f"{sampler.classes[sampler.floor > 0].tolist()}. {sampler.n_redrawn:,} sample(s) were "
-            "drawn again, so the churn that comes from a rare class may be understated."
+            Note(
+                "The model could not be fitted to samples with very few rows of the class(es) [",
+                sampler.classes[sampler.floor > 0].tolist(),
+                f"]. {sampler.n_redrawn:,} sample(s) were drawn again, so the churn that comes "
+                "from a rare class may be understated.",
+            )
         ]
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from stability.checks.privacy import count_people
 from stability.inference.auc.ranking import Ranking, rank_sets
 from stability.inference.declaring import Metric
 from stability.inference.intervals import ALPHA, Moments, difference_interval, interval
@@ -104,7 +105,10 @@ def _levels(row_sums: RowSums, groups: Sequence[Subgroup], **labels: np.ndarray)
     """Tabulate each metric on each group."""
     batches = [_limits(measure(row_sums, sums).moments) for sums in _batches(row_sums, groups)]
     sizes = np.array([len(group.rows) for group in groups], dtype=np.int64)
-    return _table(groups, row_sums.names, batches, **labels, n=sizes)
+    people = np.array([count_people(row_sums.units[group.rows]) for group in groups], np.int64)
+    return _table(groups, row_sums.names, batches, **labels, n=sizes).assign(
+        people=np.repeat(people, len(row_sums.names))
+    )
 
 
 def _error_analysis(

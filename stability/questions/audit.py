@@ -179,13 +179,15 @@ def audit(
         **option,
     )
     recorded = {"estimator": describe(estimator)} | problem.settings | chosen.settings
-    return Audit._of(predictions, problem.test_rows, run, warnings, **recorded)
+    shared = problem.shared_classes
+    return Audit._of(predictions, problem.test_rows, run, warnings, shared, **recorded)
 
 
 def about_members(predictions: Predictions, scheme: Scheme, y: Any) -> list[str]:
     """Say what the fitted members' predictions give cause for. ``y`` has the classes' shares."""
     shares = y if predictions.rule.top is None else None  # the user chose how few are selected
     found = cautions.about_collapse(predictions.labels, predictions.classes, shares)
+    found += cautions.about_small_classes(predictions.y, predictions.classes)
     if scheme.if_identical and predictions.are_identical():
         found.append(scheme.if_identical)
     return found + predictions.about_ties()

@@ -181,6 +181,7 @@ def _cautions(predictions: Predictions) -> list[str]:
     # With a top share, the user chose how few are selected, so y's shares are no yardstick.
     y = predictions.y if predictions.rule.top is None else None
     messages = cautions.about_collapse(predictions.labels, predictions.classes, y)
+    messages += cautions.about_small_classes(predictions.y, predictions.classes)
     messages += predictions.about_ties(supplied=True)
     if predictions.probabilities is not None:
         scores = (predictions.scores(member).T for member in predictions.probabilities)

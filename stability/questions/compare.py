@@ -13,6 +13,7 @@ from stability.asking.parts import describe
 from stability.asking.refitting import require_classifier
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_number
+from stability.checks.privacy import shown_classes
 from stability.fitting.problem import prepare
 from stability.inference.compare import breakdowns, harms, winner
 from stability.inference.compare.paired_trials import Entrant, PairedTrials
@@ -144,7 +145,8 @@ def compare(
     for name, model in estimators.items():
         rule = rule_for(model, classes, positive=positive, threshold=threshold, top=top)
         entrants[name] = Entrant(model, rule, params_of.get(name))
-    warnings = cautions.announce(problem.warnings)
+    about_small = cautions.about_small_classes(problem.test_rows.y, classes)
+    warnings = cautions.announce(problem.warnings + about_small)
 
     # Plan, fits and decisions.
     def run_trials() -> PairedTrials:
@@ -173,6 +175,7 @@ def compare(
     warnings += cautions.announce([*about_redraws, *trials.about_ties, *about_collapsed.values()])
 
     # The result.
+    shared = problem.shared_classes
     run = ComparisonRun(
         models={name: describe(model) for name, model in estimators.items()},
         baseline=baseline,
@@ -189,7 +192,7 @@ def compare(
         grouped=groups is not None,
         auc_tolerance=auc_tolerance,
         stopped=trials.stopped,
-        rule=_rules_in_words(entrants, classes),
+        rule=_rules_in_words(entrants, shown_classes(classes, shared)),
         ruled_out_warnings=[text for name, text in about_collapsed.items() if name != baseline],
     )
     rule = entrants[baseline].rule
@@ -204,6 +207,7 @@ def compare(
         settings=problem.settings | run._asdict() | recorded,
         warnings=warnings,
         _run=run,
+        _shared=shared,
     )
 
 

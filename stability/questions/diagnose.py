@@ -11,6 +11,7 @@ from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.checks import cautions
 from stability.checks.arguments import check_count
+from stability.checks.privacy import Note, shown_classes
 from stability.fitting.loop import FitError
 from stability.fitting.problem import prepare
 from stability.fitting.splits import TooFewRows
@@ -107,20 +108,25 @@ def diagnose(
     about_collapse = cautions.about_collapse(halves.outputs["labels"], classes, true_labels)
     about_ties = about_top(rule, scores_of(halves.outputs))
     warnings = problem.warnings + about_redraws + about_collapse + about_ties
+    warnings += cautions.about_small_classes(problem.test_rows.y, classes)
     if len(classes) > 2 and flips["seed_only"].any():  # with two classes, a formula serves
         flips |= experiments.averaging(halves.plan, n_seeds)
     try:
         flips["eighths"] = experiments.eighths()
     except (TooFewRows, FitError) as error:
         warnings.append(
-            "The model could not be fitted to an eighth of the training rows, so the fall of churn "
-            "with size was not measured. Values use the middle of its usual range, and intervals "
-            f"span that range. The cause: {error}"
+            Note(
+                "The model could not be fitted to an eighth of the training rows, so the fall of "
+                "churn with size was not measured. Values use the middle of its usual range, and "
+                "intervals span that range. The cause: ",
+                [str(error)],  # a model's error may quote any cell
+            )
         )
 
     # Tables, and the result.
     rng = np.random.default_rng([problem.sampler.seed, 0, 1])  # a stream apart from the splits'
     tables = forecast_tables(flips, problem.test_rows.units, n_seeds, rng)
+    shared = problem.shared_classes
     run = DiagnosisRun(
         n_resamples=n_resamples,
         n_seeds=n_seeds,
@@ -128,7 +134,7 @@ def diagnose(
         n_test=len(problem.test_rows.index),
         grouped=groups is not None,
         collapsed=bool(about_collapse),
-        rule=rule.in_words(classes),
+        rule=rule.in_words(shown_classes(classes, shared)),
     )
     recorded = {"estimator": describe(estimator), "threshold": rule.threshold, "top": rule.top}
     return Diagnosis(
@@ -138,4 +144,5 @@ def diagnose(
         settings=recorded | problem.settings | run._asdict(),
         warnings=cautions.announce(warnings),
         _run=run,
+        _shared=shared,
     )

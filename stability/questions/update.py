@@ -10,13 +10,14 @@ from stability.asking.old_and_new import BothDecided, decide_both
 from stability.asking.own_rules import holds_scores
 from stability.asking.parts import describe, libraries_of
 from stability.asking.rules import Likeliest
-from stability.checks import cautions, misreadings
+from stability.checks import cautions, misreadings, privacy
 from stability.checks.alignment import count_rows, shared_index, unit_codes
 from stability.checks.attributes import MISSING, attribute_table
 from stability.checks.labels import encode, known_labels
+from stability.checks.scores import lead_over_chance
 from stability.inference.decisions import about_top
-from stability.inference.update import tables
-from stability.inference.update.outcomes import are_skewed
+from stability.inference.update import guards, tables
+from stability.inference.update.outcomes import are_of_one_class, are_skewed
 from stability.inference.update.pair import UNKNOWN, OldAndNew
 from stability.results.audit_result import Audit
 from stability.results.update.result import Update
@@ -66,7 +67,8 @@ def audit_update(
         Or select this share of the rows, those with the highest scores.
     positive : label, optional
         The class that is selected, and that a single column of scores is of. By default it is the
-        one that a model's own threshold selects, or else the second of two.
+        one that a model's own threshold selects, or else the second of two. A gate
+        asks for it where that would be a guess.
     classes : array-like, optional
         All classes, in the order of any unnamed columns of probabilities. Pass it too if the
         predictions name classes that the true labels do not.
@@ -106,7 +108,7 @@ def audit_update(
     if outcomes is not None:
         truth = np.full(len(index), UNKNOWN)
         truth[has_outcome] = encode(outcomes, classes)
-    _require_read_rightly(decided, truth, names_positive=positive is not None)
+    warnings = _check_reading(decided, truth, names_positive=positive is not None)
 
     pair = OldAndNew(
         classes=classes,
@@ -118,14 +120,17 @@ def audit_update(
         rule=rule,
     )
     estimates = tables.tabulate(pair, units, attributes)
+    shared = privacy.shared_classes(classes, units, pair.y, pair.old, pair.new)
     run = UpdateRun(
         n_test=len(index),
         grouped=groups is not None,
-        rule=_rules_in_words(decided),
+        rule=_rules_in_words(decided, privacy.shown_classes(classes, shared)),
         n_outcomes=None if outcomes is None or has_outcome.all() else len(outcomes),
         positive=None if rule.positive is None else classes.tolist()[rule.positive],
         threshold=rule.threshold,
         outcomes_are_skewed=are_skewed(pair),
+        outcomes_are_of_one_class=are_of_one_class(pair),
+        positive_is_guessed=decided.positive_is_guessed,
         anchored=holds_scores(new),
     )
     models = {name: side for name, side in sides.items() if hasattr(side, "predict")}
@@ -143,7 +148,9 @@ def audit_update(
         by_row=tables.by_row(pair, index),
         reseed=tables.against_reseed(estimates.overall.loc["flip_rate"], _reseed_flips(seeds)),
         settings=settings | run._asdict(),
-        warnings=cautions.announce(_about_decisions(decided)),
+        warnings=cautions.announce(warnings + _about_decisions(decided) + _about_outcomes(pair)),
+        _guards=guards.measure(pair, units, estimates.overall),
+        _shared=shared,
         _run=run,
     )
 
@@ -168,36 +175,37 @@ def _require_something_to_compare(units: np.ndarray, attributes: pd.DataFrame) -
             raise ValueError(f"{name!r} is missing on every row, so it has no groups to compare.")
 
 
-def _require_read_rightly(
+def _check_reading(
     decided: BothDecided, truth: np.ndarray | None, names_positive: bool
-) -> None:
-    """Refuse an old model that, as read, nobody would have deployed."""
+) -> list[str]:
+    """Refuse an old model that nobody would have deployed, unless the user vouches for it."""
     old = decided.old
-    # A rule that the user gave may select nobody by the old scores, if the new ones differ.
-    if old.scores is not None and (
-        isinstance(old.rule, Likeliest) or np.ptp(decided.new.labels) == 0
-    ):
+    if old.scores is not None and isinstance(old.rule, Likeliest):
         misreadings.require_a_rule_that_divides(old.labels, old.scores)
     if truth is None:
-        return
+        return []
     classes = decided.classes.tolist()
-    scores = old.scores
-    if scores is None or not np.isfinite(scores).all():
-        scores = np.eye(len(classes))[old.labels]
     known = truth != UNKNOWN
-    misreadings.require_better_than_chance(
-        scores[known],
-        truth[known],
+    leads = []
+    for side in (old, decided.new):
+        scores = side.scores
+        if scores is None or not np.isfinite(scores).all():
+            scores = np.eye(len(classes))[side.labels]
+        leads.append(lead_over_chance(scores[known], truth[known]))
+    return misreadings.about_chance(
+        old_lead=leads[0],
+        new_lead=leads[1],
         assumed=classes[old.rule.positive or 0] if old.is_one_score else None,
+        names_positive=names_positive,
         class_is_a_guess=old.is_one_score and not names_positive and classes != [0, 1],
     )
 
 
-def _rules_in_words(decided: BothDecided) -> str | None:
+def _rules_in_words(decided: BothDecided, names: np.ndarray) -> str | None:
     old = decided.old.rule
     new = decided.new.rule
     if old == new:
-        return old.in_words(decided.classes)
+        return old.in_words(names)
     cuts = [
         "its own labels or likeliest class" if each is None else f"a threshold of {each:g}"
         for each in (old.threshold, new.threshold)
@@ -210,10 +218,21 @@ def _about_decisions(decided: BothDecided) -> list[str]:
     for side in (decided.old, decided.new):
         if side.scores is not None:
             found += about_top(side.rule, [side.scores])
-    if np.ptp(decided.new.labels) == 0 < np.ptp(decided.old.labels):
-        label = decided.classes.tolist()[decided.new.labels[0]]
-        found.append(f"The new model predicts {label!r} for every row.")
+    if np.ptp(decided.new.labels) == 0:
+        label = decided.classes[decided.new.labels[:1]].tolist()
+        found.append(privacy.Note("The new model predicts ", label, " for every row."))
     return list(dict.fromkeys(found))
+
+
+def _about_outcomes(pair: OldAndNew) -> list[str]:
+    if pair.y is None:
+        return []
+    if are_of_one_class(pair):
+        return [
+            "The outcomes are of one class, bar a handful, so the figures that need outcomes may "
+            "mislead. If a blank outcome means the other class, write that class in."
+        ]
+    return cautions.about_small_classes(pair.y[pair.has_outcome], pair.classes)
 
 
 def _reseed_flips(seeds: Any) -> pd.Series | None:

@@ -1,8 +1,8 @@
 """A saved result: a zip file of one JSON manifest and plain NumPy arrays.
 
 The manifest holds the format's version, and describes each table's index and columns. Numbers are
-in ``.npy`` members, so they come back to the last bit. Nothing is pickled. Version 2 only adds
-tables, columns and settings to version 1, so one reader serves both.
+in ``.npy`` members, so they come back to the last bit. Nothing is pickled. Each version only adds
+tables, columns and settings, so one reader serves all. `loading` fills in what an older one lacks.
 """
 
 import json
@@ -20,7 +20,7 @@ from stability.fitting.store import write_atomically
 from stability.results.packing import pack_table, unpack_table
 
 FORMAT = "stability-result"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 #: What reading a foreign or damaged file can raise: in the zip, and then in its contents.
 DAMAGE = (

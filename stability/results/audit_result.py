@@ -1,11 +1,13 @@
 """An audit's tables, and their text, figure and page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from stability.checks import privacy
 from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import SCHEMES
 from stability.inference.audit import unstable_rows
@@ -14,7 +16,6 @@ from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import audit_tables
 from stability.results import grouped, risk_plots
 from stability.results.base import Result
-from stability.results.page import axis_end
 from stability.results.prose import NEGLIGIBLE, View, in_points, paragraph, rate
 
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ class Audit(Result):
     overall : DataFrame
         Indexed by ``metric``, with ``value``, ``low`` and ``high``.
     by_group : DataFrame
-        ``attribute``, ``group``, ``n``, ``metric``, ``value``, ``low`` and ``high``. An
-        intersection reads ``sex & race`` and ``F & Black``.
+        ``attribute``, ``group``, ``n``, ``metric``, ``value``, ``low``, ``high`` and ``people``,
+        which counts its units. An intersection reads ``sex & race`` and ``F & Black``.
     gaps : DataFrame
         Each group against everyone else: ``attribute``, ``group``, ``metric``, ``difference``,
         ``low``, ``high``, ``ratio`` and ``significant``. Only ``significant`` allows for the
@@ -87,11 +88,17 @@ class Audit(Result):
         test_rows: EvaluationRows,
         run: AuditRun,
         warnings: tuple[str, ...] = (),
+        shared: Sequence[Any] = (),
         **recorded: Any,
     ) -> Self:
-        """Tabulate some predictions."""
+        """Tabulate some predictions. ``shared`` are classes known to be common in other rows."""
         tables = audit_tables(predictions, test_rows)
-        in_words = predictions.rule.in_words(predictions.classes)
+        classes = predictions.classes
+        in_test = privacy.shared_classes(
+            classes, test_rows.units, predictions.y, predictions.ensemble
+        )
+        shared = [*shared, *in_test]
+        in_words = predictions.rule.in_words(privacy.shown_classes(classes, shared))
         if predictions.by_vote:
             in_words = "Each model decides by a rule of its own."
         run = run._replace(rule=in_words, threshold=predictions.rule.threshold)
@@ -107,6 +114,7 @@ class Audit(Result):
             settings=recorded | predictions.settings | facts,
             warnings=warnings,
             _run=run,
+            _shared=shared,
         )
 
     def plot(self, kind: str = "churn") -> "Figure":
@@ -190,7 +198,8 @@ class Audit(Result):
     def _draw(self) -> "Figure":
         from stability.results import theme
 
-        groups, n_groups = self._groups(grouped.MAX_DRAWN)
+        every_group = self._groups()
+        groups = grouped.shown(every_group, grouped.MAX_DRAWN)
         heights = [2.0, 1.1 + 0.21 * len(groups)]
         fig, (spread, compared) = theme.figure(2, 1, sum(heights), height_ratios=heights)
         churn = 100 * self.by_row["disagreement"]
@@ -200,29 +209,25 @@ class Audit(Result):
         spread.set(xlabel="A row's disagreement (%)", ylabel="Test rows (%)")
 
         everyone = self.overall.loc[["disagreement"]]
-        grouped.draw(compared, everyone, groups, n_groups, "Disagreement")
+        grouped.draw(compared, everyone, groups, len(every_group), "Disagreement")
         return fig
 
     def _page(self, lines: pd.Index | None = None) -> dict[str, Any]:
-        """``lines`` gives each test row's line in a file. Without them, rows go by position.
+        """``lines`` has each test row's line, and their file's name. Else rows go by position.
 
         The index of ``by_row`` is never shown, since it may hold names or addresses.
         """
         scheme = SCHEMES.get(self._run.resampling or "")
-        groups, n_groups = self._groups(grouped.MAX_LISTED)
+        groups = self._groups()
         groups["spared"] = groups["gap"] < 0
-        by_attribute = groups.groupby("attribute", sort=False)
         disagreement = self.by_row["disagreement"].to_numpy()
         worst = unstable_rows.least_stable(self.by_row)
-        return {
+        return grouped.for_page(groups) | {
             "method": (scheme.method if scheme else SUPPLIED).format(**self._run._asdict()),
             "reference_saw_all": scheme and scheme.pairing != "reference",
             "headlines": [(METRICS[name], row) for name, row in self._headlines().iterrows()],
             "overall": self.overall,
-            "attributes": [(name, list(part.itertuples())) for name, part in by_attribute],
-            "n_hidden": n_groups - len(groups),
             "has_accuracy": "accuracy" in self.overall.index,
-            "axis": axis_end(groups),
             "risks": risk_plots.for_page(self.by_row),
             "threshold": self._run.threshold,
             "bands": unstable_rows.bands(disagreement),
@@ -235,5 +240,5 @@ class Audit(Result):
     def _headlines(self) -> pd.DataFrame:
         return self.overall.loc[[name for name in HEADLINES if name in self.overall.index]]
 
-    def _groups(self, at_most: int) -> tuple[pd.DataFrame, int]:
-        return grouped.shown(self.by_group, self.gaps, "disagreement", ["accuracy"], at_most)
+    def _groups(self) -> pd.DataFrame:
+        return grouped.with_gaps(self.by_group, self.gaps, "disagreement", beside=["accuracy"])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from stability.checks.privacy import parts_of
 from stability.fitting.store import write_atomically
 from stability.results import archive, page
 from stability.results.prose import View
@@ -26,6 +27,8 @@ class Result:
     warnings: tuple[str, ...]
     #: The facts that the text, figure and page need. ``settings`` repeats them, for saving.
     _run: Any
+    #: The classes that enough people have for a page to name them.
+    _shared: list[Any]
     #: The named tuple that ``_run`` is, which `load` rebuilds from ``settings``.
     _run_type: ClassVar[Any]
     #: The page's file in ``templates``.
@@ -48,6 +51,7 @@ class Result:
         text = page.render(
             self._template,
             self.settings,
+            self._shared,
             view=self._view(),
             warnings=self._cautions,
             notes=[warning for warning in self.warnings if warning not in self._cautions],
@@ -78,7 +82,12 @@ class Result:
         path : path
             Used as given. An earlier file is replaced only once the new one is whole.
         """
-        about = {"kind": type(self).__name__, "settings": self.settings, "warnings": self.warnings}
+        about = {
+            "kind": type(self).__name__,
+            "settings": self.settings,
+            "warnings": [parts_of(warning) for warning in self.warnings],
+            "shared_classes": self._shared,
+        }
         archive.write(path, about, self._tables)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:

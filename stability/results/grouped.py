@@ -1,11 +1,12 @@
 """How a result shows one metric by group: which groups, their figure, and their gaps in words."""
 
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from stability.checks.privacy import FEWEST_PEOPLE, are_enough
 from stability.results.page import axis_end
 from stability.results.prose import paragraph
 
@@ -15,31 +16,52 @@ if TYPE_CHECKING:
 MAX_NAMED = 3
 MAX_DRAWN = 30
 MAX_LISTED = 150
-#: A page gives no figures for a smaller group, since they could describe one person.
-FEWEST_SHOWN = 10
 KEYS = ["attribute", "group"]
 
 
-def shown(
-    by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str, beside: list[str], at_most: int
-) -> tuple[pd.DataFrame, int]:
-    """Return the groups to show, preferring real gaps and large groups, and count them all.
-
-    A group of under `FEWEST_SHOWN` rows is counted, but never returned.
-    """
+def of_metric(by_group: pd.DataFrame, metric: str, beside: list[str]) -> pd.DataFrame:
+    """Return each group's figures for one metric, and for others under their names as a prefix."""
     groups = _of_metric(by_group, metric)
+    for name in beside:
+        figures = with_enough_people(_of_metric(by_group, name))[["value", "low", "high"]]
+        groups = groups.join(figures.add_prefix(f"{name}_"))
+    return groups
+
+
+def with_gaps(
+    by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str, beside: list[str]
+) -> pd.DataFrame:
+    """Add to those each group's gap from everyone else, and whether it is ``real``."""
+    groups = of_metric(by_group, metric, beside)
     own_gaps = _gaps_to_show(by_group, gaps, metric).reindex(groups.index)
-    groups = groups.assign(
-        **{name: _of_metric(by_group, name)["value"].reindex(groups.index) for name in beside},
+    return groups.assign(
         gap=own_gaps["difference"],
         gap_low=own_gaps["low"],
         gap_high=own_gaps["high"],
         real=own_gaps["significant"].eq(True),
     )
-    groups = groups.reset_index(KEYS).reset_index(drop=True)
-    large_enough = groups[groups["n"] >= FEWEST_SHOWN]
-    chosen = large_enough.sort_values(["real", "n"], ascending=False).head(at_most).sort_index()
-    return chosen, len(groups)
+
+
+def shown(groups: pd.DataFrame, at_most: int) -> pd.DataFrame:
+    """Choose some groups to show, preferring those marked ``real``, and then the large."""
+    groups = with_enough_people(groups.reset_index(KEYS).reset_index(drop=True))
+    return groups.sort_values(["real", "n"], ascending=False).head(at_most).sort_index()
+
+
+def for_page(groups: pd.DataFrame) -> dict[str, Any]:
+    """Return what a template's table of groups needs."""
+    chosen = shown(groups, MAX_LISTED)
+    by_attribute = chosen.groupby("attribute", sort=False)
+    return {
+        "attributes": [(name, list(part.itertuples())) for name, part in by_attribute],
+        "n_hidden": len(groups) - len(chosen),
+        "axis": axis_end(chosen),
+    }
+
+
+def with_enough_people(groups: pd.DataFrame) -> pd.DataFrame:
+    """Keep the groups whose names and figures may be printed."""
+    return groups[are_enough(groups["people"])]
 
 
 def _of_metric(table: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -50,12 +72,12 @@ def _of_metric(table: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 
 def _gaps_to_show(by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Keep the gaps with enough rows on both sides, since a gap gives away either side's rate."""
-    inside = _of_metric(by_group, metric)["n"]
+    """Keep the gaps with enough people on both sides, since a gap gives away either side's rate."""
+    inside = _of_metric(by_group, metric)["people"]
     outside = inside.groupby(level="attribute").transform("sum") - inside
     own_gaps = _of_metric(gaps, metric).reindex(inside.index)
     own_gaps["mirrored"] = inside.groupby(level="attribute").transform("size") == 2
-    return own_gaps[(inside >= FEWEST_SHOWN) & (outside >= FEWEST_SHOWN)]
+    return own_gaps[are_enough(inside) & are_enough(outside)]
 
 
 def draw(
@@ -98,14 +120,16 @@ def outermost(groups: pd.DataFrame) -> pd.DataFrame:
     return groups[~np.array([*map(is_inside, keys)], dtype=bool)]
 
 
-def about_small(sizes: pd.Series) -> str | None:
+def about_small(people: pd.Series) -> str | None:
     """Say how many groups are too small to be shown, if any are."""
-    n_small = (sizes < FEWEST_SHOWN).sum()
+    if people.isna().any():
+        return "No group is shown, since this result was saved without their numbers of people."
+    n_small = (~are_enough(people)).sum()
     if not n_small:
         return None
     return (
-        f"No figures are given for {n_small:,} group(s) of under {FEWEST_SHOWN} rows, since they "
-        "could describe one person."
+        f"No figures are given for {n_small:,} group(s) of under {FEWEST_PEOPLE} rows or people, "
+        "since they could describe one person."
     )
 
 
@@ -113,9 +137,9 @@ def about_gaps(by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str, what: st
     """Name the groups that clearly differ from everyone else, and count those too small to name."""
     to_show = _gaps_to_show(by_group, gaps, metric)
     n_real = _of_metric(gaps, metric)["significant"].sum()
-    small = about_small(_of_metric(by_group, metric)["n"])
+    small = about_small(_of_metric(by_group, metric)["people"])
     if n_real and not to_show["significant"].any():
-        return paragraph(f"The only clear gaps in {what} concern very small groups.", small)
+        return paragraph(f"The only clear gaps in {what} concern groups that are not shown.", small)
     return paragraph(_named_gaps(to_show.reset_index(KEYS).reset_index(drop=True), what), small)
 
 

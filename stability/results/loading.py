@@ -3,7 +3,11 @@
 import os
 from typing import Any
 
-from stability.inference.update.earlier import with_rules_measure
+import numpy as np
+import pandas as pd
+
+from stability.checks.privacy import Note, are_enough
+from stability.inference.update import earlier
 from stability.results import archive
 from stability.results.audit_result import Audit
 from stability.results.comparison.result import Comparison
@@ -48,13 +52,34 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis | Comparison | Updat
             raise ValueError(f"{path} holds a {name}, which needs a newer stability-ladder.")
         kind = KINDS[name]
         settings = about["settings"]
+        if "shared_classes" not in about:
+            _migrate(about, tables)
         # A fact that an earlier release did not record takes its default.
         facts = {key: settings[key] for key in kind._run_type._fields if key in settings}
-        run = kind._run_type(**facts)
-        if kind is Update and "new_threshold" not in settings:
-            tables["overall"] = with_rules_measure(tables["overall"], tables["by_row"], settings)
-        result = kind(**tables, settings=settings, warnings=tuple(about["warnings"]), _run=run)
+        result = kind(
+            **tables,
+            settings=settings,
+            warnings=tuple(Note(*parts) for parts in about["warnings"]),
+            _run=kind._run_type(**facts),
+            _shared=about["shared_classes"],
+        )
         result._view()  # fails now if a part that it needs is missing
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is damaged: its manifest fails at {error}.") from error
     return result
+
+
+def _migrate(about: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+    """Add what version 3 added. The units were not saved, so their number is not known."""
+    is_grouped = about["settings"]["grouped"]
+    for table in tables.values():
+        if {"group", "n"} <= set(table):
+            table["people"] = np.nan if is_grouped else table["n"]
+    about["warnings"] = [[warning] for warning in about["warnings"]]
+    about["shared_classes"] = []
+    if "by_row" in tables and not is_grouped:
+        for _, labels in tables["by_row"].filter(["y", "ensemble", "old", "new"]).items():
+            counts = labels.value_counts()
+            about["shared_classes"] += counts.index[are_enough(counts)].tolist()
+    if about["kind"] == "Update":
+        earlier.complete(tables, about["settings"])

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import date
+from functools import partial
 from importlib import metadata
 from typing import Any, NamedTuple
 
@@ -10,20 +11,20 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from stability.checks import privacy
 from stability.results.prose import is_vague, points
 
 DEFAULT_RULE = "No threshold was given: a model's own label, or else its most probable class."
 #: A group with fewer rows does not set the length of an axis.
 TINY_GROUP = 30
-#: Some text as `repr` writes it.
-QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-#: Where a note on reading a file quotes its cells: "it has 'Köln', 'Zoë'", or "it holds 'n/k'".
-QUOTED_CELLS = re.compile(rf"\b(it has|it holds) {QUOTED}(?:, {QUOTED})*")
 #: The settings that a page lists, in order.
 SETTINGS = {
     "estimator": "Model",
     "old": "Old model",
+    "old_model": "The old one’s class and parameters",
     "new": "New model",
+    "new_model": "The new one’s class and parameters",
+    "strict": "The gate is strict",
     "classes": "Classes",
     "positive": "Positive class",
     "rule": "Decision rule",
@@ -57,8 +58,8 @@ class Origin(NamedTuple):
     checksums: list[str]
 
 
-def render(template: str, settings: dict[str, Any], **content: Any) -> str:
-    """Fill in one of the templates."""
+def render(template: str, settings: dict[str, Any], shared: list[Any], **content: Any) -> str:
+    """Fill in one of the templates. ``shared`` are the values from the data that it may print."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -70,10 +71,14 @@ def render(template: str, settings: dict[str, Any], **content: Any) -> str:
         "points": _points,
         "breakable": _breakable,
         "with_code": with_code,
-        "without_cells": _without_cells,
+        "shown": partial(privacy.shown, shared=shared),
+        "shown_message": partial(privacy.shown_message, shared=shared),
     }
     environment.globals["is_vague"] = is_vague
     settings = settings | {"rule": settings.get("rule") or DEFAULT_RULE}
+    settings["classes"] = [privacy.shown(label, shared) for label in settings.get("classes", [])]
+    if settings.get("positive") is not None:
+        settings["positive"] = privacy.shown(settings["positive"], shared)
     shown = {
         heading: _setting_in_words(settings[key])
         for key, heading in SETTINGS.items()
@@ -98,9 +103,9 @@ def axis_end(rates: pd.DataFrame, at_least: float = 0) -> float:
     return math.ceil(round(highest * 20, 9)) / 20  # up to a multiple of five points
 
 
-def _points(value: float, sign: str = "") -> str:
+def _points(value: float, sign: str = "", digits: int = 1) -> str:
     """Write a fraction in points, with a typographic minus."""
-    return points(value, sign).replace("-", "−")
+    return points(value, sign, digits).replace("-", "−")
 
 
 def _breakable(name: object) -> Markup:
@@ -108,11 +113,6 @@ def _breakable(name: object) -> Markup:
     parts = re.split(r"(?<=[_/.,])(?=[^\W\d])", str(name))
     text = str(Markup("<wbr>").join(parts))
     return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]*", r'<span class="word">\g<0></span>', text))
-
-
-def _without_cells(note: str) -> str:
-    """Take the file's own words out of a note, since a page is passed on to other people."""
-    return QUOTED_CELLS.sub(r"\1 text that only the terminal shows", note)
 
 
 def with_code(text: str) -> Markup:

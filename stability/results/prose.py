@@ -46,12 +46,12 @@ def paragraph(*sentences: str | None) -> str:
     return " ".join(filter(None, sentences))
 
 
-def change(row: pd.Series, columns: tuple[str, ...] = ("value", "low", "high")) -> str:
+def change(
+    row: pd.Series, columns: tuple[str, ...] = ("value", "low", "high"), digits: int = 1
+) -> str:
     """Write a change in points, with its interval."""
-    value, low, high = (100 * row[k] for k in columns)
-    if pd.isna(value):
-        return "undefined"
-    return f"{value:+z.1f} ({low:+.1f} to {high:+.1f})"
+    value, low, high = (points(row[k], "+", digits) for k in columns)
+    return value if value == "undefined" else f"{value} ({low} to {high})"
 
 
 def rate(row: pd.Series, label: str = "") -> str:
@@ -59,11 +59,11 @@ def rate(row: pd.Series, label: str = "") -> str:
     return f"{row['value']:.1%} ({label}{row['low']:.1%} to {row['high']:.1%})"
 
 
-def points(value: float, sign: str = "") -> str:
+def points(value: float, sign: str = "", digits: int = 1) -> str:
     """Write a fraction in points. A ``sign`` of "+" shows that of a rise too."""
     if pd.isna(value):
         return "undefined"
-    return f"{100 * value:{sign}z.1f}"
+    return f"{100 * value:{sign}z.{digits}f}"
 
 
 def is_vague(low: float, high: float) -> bool:

@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from stability.checks import privacy
 from stability.checks.attributes import MAX_VALUES
 from stability.cli import limits
+from stability.cli.reading.columns import all_whole
 
 #: A numeric attribute with more values than this is compared in quarters.
 MAX_NUMERIC_GROUPS = 12
 
 
-def bands(values: pd.Series, notes: list[str]) -> ExtensionArray:
+def bands(values: pd.Series, units: pd.Series | None, notes: list[str]) -> ExtensionArray:
     """Return a column as groups. Many numbers or dates are cut into quarters."""
     if values.dtype.kind not in "fM":
         what = f"groups in {values.name!r}"
@@ -19,13 +21,24 @@ def bands(values: pd.Series, notes: list[str]) -> ExtensionArray:
         return values.array
     if values.nunique() <= MAX_NUMERIC_GROUPS:
         return values.array
-    notes.append(f"Groups of {values.name!r} are its quarters, as nearly as ties allow.")
+
     edges = values.quantile([0.25, 0.5, 0.75], interpolation="lower").unique()
-    band = pd.Series(np.searchsorted(edges, values), values.index).where(values.notna())
-    ranges = values.groupby(band).agg(["min", "max"])
+    edges = edges[edges < values.max()]
     style = ".10g" if values.dtype.kind == "f" else "%Y-%m-%d %H:%M"
-    names = [
-        f"{low:{style}} to {high:{style}}".replace(" 00:00", "")
-        for low, high in ranges.to_numpy(object)
-    ]
-    return pd.Categorical(band, ranges.index).rename_categories(names)
+    ends = [format(edge, style).removesuffix(" 00:00") for edge in pd.Series(edges)]
+    about = f"Groups of {values.name!r} are its quarters, as nearly as ties allow, lowest first."
+    notes.append(privacy.Note(f"{about} They are cut at ", ends, "."))
+
+    people = np.arange(len(values)) if units is None else units.to_numpy()
+    names = [f"band {k} of {len(edges) + 1}" for k in range(1, len(edges) + 2)]
+    for k, edge in enumerate(edges):
+        if privacy.are_enough(privacy.count_people(people[values == edge])):
+            names[k] += f", up to {ends[k]}"
+    codes = np.where(values.isna(), -1, np.searchsorted(edges, values))
+    return pd.Categorical.from_codes(codes, names)
+
+
+def could_be_codes(values: pd.Series) -> bool:
+    """Say whether a column that `bands` would cut is of whole numbers that mostly repeat."""
+    is_whole = values.dtype.kind == "f" and all_whole(values)
+    return is_whole and MAX_NUMERIC_GROUPS < values.nunique() <= values.count() / 2

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from stability.checks.privacy import are_enough, count_people
 from stability.cli.limits import find, folded
 from stability.cli.reading.files import name_of
 from stability.cli.reading.grid import Grid
@@ -114,6 +115,22 @@ class ColumnReader:
         if name in self.text_columns:
             return self.text_columns[name].as_text()
         return pd.Categorical(_as_written(pd.Series(self.values[name])))
+
+    def unread(self, name: str) -> pd.Series:
+        """Return a column of the first file as it is stored, but for the missing cells."""
+        cells = self.grids[0].columns[name]
+        if cells.dtype.kind in "fM":
+            return cells
+        repeated = cells[cells.duplicated()].unique()  # a lone cell joins no rows
+        missing = [cell for cell in repeated if folded(str(cell)) in {"", *self.missing}]
+        return cells.mask(cells.isin(missing))
+
+    def is_shared(self, cell: str, groups: str | None) -> bool:
+        """Say whether enough people have a cell, in some column of the first file, to print it."""
+        grid = self.grids[0]
+        units = grid.columns[groups].to_numpy() if groups else grid.lines
+        columns = map(_as_written, grid.columns.values())
+        return any(are_enough(count_people(units[column == cell])) for column in columns)
 
     def _cells(self, grid: Grid, name: str) -> pd.Series:
         if name in grid.columns or folded(name) in map(folded, grid.columns):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bs4 import UnicodeDammit
 
+from stability.checks.privacy import Note
 from stability.cli.limits import Refusal
 from stability.cli.reading.header import SAMPLE_ROWS
 
@@ -39,16 +40,18 @@ def decode(data: bytes, encoding: str | None) -> Text:
     if name.startswith("utf-"):
         return Text(text.encode(), name.upper().removesuffix("LE").removesuffix("BE"))
     name = name.capitalize()
-    note = (
-        f"The file is not all UTF-8. Taken as {name}, it has {_words_to_check(text)}. If garbled, "
-        "save it as UTF-8, or name its encoding, as in --encoding latin2 or --encoding shift_jis."
+    note = Note(
+        f"The file is not all UTF-8. Taken as {name}, it has ",
+        _words_to_check(text),
+        ". If garbled, save it as UTF-8, or name its encoding, as in --encoding latin2 or "
+        "--encoding shift_jis.",
     )
     return Text(text.encode(), name, notes=(note,))
 
 
-def _words_to_check(text: str) -> str:
-    """Quote a few words that are not ASCII. Those with symbols come first, as likelier garbled."""
+def _words_to_check(text: str) -> list[str]:
+    """Find a few words that are not ASCII. Those with symbols come first, as likelier garbled."""
     lines = islice(filterfalse(str.isascii, io.StringIO(text)), SAMPLE_ROWS)
     words = re.split(r'[\t\r\n ,;|"]+', "".join(lines))
     distinct = dict.fromkeys(filterfalse(str.isascii, words))
-    return ", ".join(repr(word[:30]) for word in sorted(distinct, key=str.isalpha)[:4])
+    return [word[:30] for word in sorted(distinct, key=str.isalpha)[:4]]

@@ -1,6 +1,8 @@
 """Columns and rows that would mislead an audit: identifiers, units, leaks and totals."""
 
 import re
+import shlex
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -59,7 +61,7 @@ def identifies(values: pd.Series, kind: str) -> bool:
 def seeming_unit(columns: dict[str, pd.Series], X: pd.DataFrame, y: pd.Series) -> str | None:
     """Name a column that seems to join rows into units, going by its name or else by the rows."""
     shuffled = np.random.default_rng(0).permutation(len(y))  # the file may be sorted by class
-    labels = pd.factorize(y)[0]
+    labels = pd.factorize(y, use_na_sentinel=False)[0]
     found = []
     for name, values in columns.items():
         if values.dtype.kind in "mM" or (values.dtype.kind == "f" and not all_whole(values)):
@@ -82,6 +84,17 @@ def seeming_unit(columns: dict[str, pd.Series], X: pd.DataFrame, y: pd.Series) -
             found.append(name)
     # A person's income repeats with the person, but is a feature: prefer what was left out.
     return min(found, key=lambda name: name in X, default=None)
+
+
+def require_no_unit(name: str | None) -> None:
+    """Stop and ask about the column that `seeming_unit` named, if it named one."""
+    if name is not None:
+        raise Refusal(
+            f"Values of {name!r} repeat, as if one person or case had several rows. Taken as "
+            "unrelated, such rows make a result look surer and a model better than it is. Pass "
+            f"--groups {shlex.quote(name)} to keep them together, or --independent-rows if they "
+            "are unrelated."
+        )
 
 
 def _pairs_of_one_value(values: pd.Series, order: np.ndarray) -> np.ndarray:
@@ -144,14 +157,10 @@ def _leaks(column: pd.Series, labels: np.ndarray) -> bool:
     return has_evidence and differs.sum() < LEAK * by_chance
 
 
-def require_no_totals(frame: pd.DataFrame, rows: np.ndarray, target: str, file: str) -> None:
-    """Refuse a last row that sums up the others, and so would be a class of its own."""
-    y = frame[target][rows]
+def require_no_totals(y: pd.Series, last_row: Iterable[object], file: str) -> None:
+    """Refuse a last row that sums up the others. ``y`` is a column of labels or scores, by line."""
     if len(y) < 3 or (y == y.iloc[-1]).sum() > 1:
         return
-    last = frame.iloc[np.flatnonzero(rows)[-1]]
-    is_sum = (
-        y.dtype.kind == "f" and y.nunique() <= FEW_VALUES and y.iloc[-1] == y.iloc[:-1].sum() > 2
-    )
-    if is_sum or any(TOTAL.match(cell) for cell in last if isinstance(cell, str)):
-        raise Refusal(f"{file}, line {last.name}: this looks like a row of totals. Delete it.")
+    is_sum = y.dtype.kind == "f" and y.iloc[-1] > 2 and np.isclose(y.iloc[-1], y.iloc[:-1].sum())
+    if is_sum or any(TOTAL.match(cell) for cell in last_row if isinstance(cell, str)):
+        raise Refusal(f"{file}, line {y.index[-1]}: this looks like a row of totals. Delete it.")

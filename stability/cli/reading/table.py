@@ -1,7 +1,8 @@
 """From one or two files to the arguments of an audit, with a note of every choice made."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,8 @@ class Table:
     #: The features that all but give the answer, less those that the user vouched for.
     leaks: list[str]
     checksums: list[str]
+    #: Says whether enough people have some cell for a page to print it.
+    is_shared: Callable[[str], bool]
 
     def recognisable(self, positions: pd.Index) -> pd.DataFrame:
         """Return the identifiers and attributes of some rows, under their lines."""
@@ -115,21 +118,23 @@ def load(
         # To hide a unit's name from the model does not make its rows independent.
         is_training = is_kept[reader.source == 0]
         columns = {name: train[name] for name in candidates}
-        columns |= {name: _unread(grids[0], name, reader)[is_training] for name in roles.drop}
+        columns |= {name: reader.unread(name)[is_training] for name in roles.drop}
         seeming_unit = suspects.seeming_unit(columns, train[features], y[~is_test])
-    attributes = {name: bands(frame[name], reader.notes) for name in roles.by}
+    units = frame.get(roles.groups)
+    attributes = {name: bands(frame[name], units, reader.notes) for name in roles.by}
     identifiers = {name: reader.written(name)[is_kept] for name in identifying}
     return Table(
         X=X,
         y=y,
         attributes=pd.DataFrame(attributes, frame.index),
-        groups=frame.get(roles.groups),
+        groups=units,
         identifiers=pd.DataFrame(identifiers, frame.index),
         is_test=is_test,
         notes=reader.notes,
         seeming_unit=seeming_unit,
         leaks=leaks,
         checksums=[grid.checksum for grid in grids],
+        is_shared=partial(reader.is_shared, groups=roles.groups),
     )
 
 
@@ -152,15 +157,6 @@ def _read_columns(reader: ColumnReader, roles: Roles) -> pd.DataFrame:
     return reader.frame()
 
 
-def _unread(grid: Grid, name: str, reader: ColumnReader) -> pd.Series:
-    """Return a column's cells as they are stored, but for the missing ones."""
-    cells = grid.columns[name]
-    spellings = reader.missing | {""}
-    repeated = cells[cells.duplicated()].unique()  # a lone cell joins no rows
-    missing = [cell for cell in repeated if folded(str(cell)) in spellings]
-    return cells.mask(cells.isin(missing))
-
-
 def _choose_rows(frame: pd.DataFrame, reader: ColumnReader, roles: Roles) -> np.ndarray:
     """Mark the rows that have a label, and every row of a test file that has none."""
     is_kept = frame[roles.target].notna().to_numpy(copy=True)
@@ -176,7 +172,9 @@ def _choose_rows(frame: pd.DataFrame, reader: ColumnReader, roles: Roles) -> np.
                 f"Left out {len(left_out):,} row(s) of {file} with no {roles.target!r}: "
                 f"line {listed(left_out, limit=5)}."
             )
-        suspects.require_no_totals(frame, in_file & is_kept, roles.target, file)
+        rows = np.flatnonzero(in_file & is_kept)
+        if len(rows):
+            suspects.require_no_totals(frame[roles.target].iloc[rows], frame.iloc[rows[-1]], file)
 
     if roles.groups and roles.groups not in reader.absent:
         lacks_unit = frame[roles.groups].isna().to_numpy() & is_kept

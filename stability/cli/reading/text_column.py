@@ -8,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from stability.checks.privacy import Note
 from stability.cli.limits import Refusal
 from stability.cli.reading import spellings
 
@@ -74,9 +75,12 @@ class TextColumn:
     def _note_assumptions(self, texts: pd.Series) -> None:
         if self.kind == "date" and any(map(re.compile(spellings.SHORT_YEAR).match, texts)):
             dates = pd.Series(next(iter(self.readings.values())))
-            self.note = (
-                f"Took the last two digits of dates in {self.name!r} as years, from "
-                f"{dates.min().year} to {dates.max().year}."
+            self.note = Note(
+                f"Took the last two digits of dates in {self.name!r} as years, from ",
+                [dates.min().year],
+                " to ",
+                [dates.max().year],
+                ".",
             )
         if self.kind == "number" and self.n_dashes:
             self.note = (
@@ -94,9 +98,10 @@ class TextColumn:
         if best.sum() > FEW_VALUES:
             remedies = "Mend it, or use --missing, --categories or --drop."
             self.refuse(misfit, f"is not a {kind} like the rest. {remedies}")
-        self.note = (
-            f"Read {self.name!r} as categories, though most cells are {kind}s, since it "
-            f"holds {self.texts[misfit]!r}. --missing can mark that as missing."
+        self.note = Note(
+            f"Read {self.name!r} as categories, though most cells are {kind}s, since it holds ",
+            [self.texts[misfit]],
+            ". --missing can mark that as missing.",
         )
 
     def first_ambiguous(self) -> int | None:

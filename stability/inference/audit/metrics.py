@@ -71,7 +71,9 @@ def _kappa(
 
 
 def _actual(block: Block) -> Term | None:
-    return None if block.y is None else Term(block.is_class(block.y))
+    if block.y is None:
+        return None
+    return Term(block.is_class(block.y) & block.whole.counted[:, None])
 
 
 def _right(block: Block) -> Term | None:
@@ -195,20 +197,24 @@ def _ensemble_right(block: Block) -> Term | None:
     return None if block.y is None else _ensemble_says(block, block.y)
 
 
-def _selected(block: Block, applies: np.ndarray | bool = True) -> Term:
-    return _ensemble_says(block, block.positions[block.of_interest, None], applies)
+def _selected(block: Block) -> Term:
+    return _ensemble_says(block, block.positions[block.of_interest, None])
 
 
 def _positives(block: Block) -> Any:
-    return None if block.y is None else Term(block.is_class(block.y)[block.of_interest])
+    return None if block.y is None else Term(block.is_class(block.y)[block.whole.rated])
 
 
 def _hits(block: Block) -> Term | None:
-    return None if block.y is None else _selected(block, _positives(block).value)
+    if block.y is None:
+        return None
+    return _ensemble_says(block, block.whole.rated[:, None], _positives(block).value)
 
 
 def _false_alarms(block: Block) -> Term | None:
-    return None if block.y is None else _selected(block, ~_positives(block).value)
+    if block.y is None:
+        return None
+    return _ensemble_says(block, block.whole.rated[:, None], ~_positives(block).value)
 
 
 class _Counts(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from stability.asking.rules import Likeliest, Rule
 from stability.checks import cautions
+from stability.checks.labels import counted_classes
 from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import Pairing
 from stability.fitting.store import Arrays
@@ -117,13 +118,26 @@ class Predictions:
         """What the members' mean AUC is computed from."""
         if self.probabilities is None or self.y is None:
             return None
+        risks = self.risks(self.probabilities)
         return Ranking(
             name="roc_auc",
-            scores=self.risks(self.probabilities),
+            scores={k: risks[k] for k in self.rated},
             y=self.y,
             weights=np.full(len(self.labels), 1 / len(self.labels)),
             n_resamples=self.n_resamples,
         )
+
+    @cached_property
+    def rated(self) -> np.ndarray:
+        """The classes that AUC, recall and the like are of: the positive, or all that count."""
+        if self.rule.positive is not None:
+            return np.array([self.rule.positive])
+        return np.flatnonzero(self.counted)
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """Whether each class counts in a mean over classes. This needs the true labels."""
+        return counted_classes(np.asarray(self.y), len(self.classes))
 
     @cached_property
     def all_rows(self) -> Block:

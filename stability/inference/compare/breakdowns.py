@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from stability.checks.privacy import count_people
 from stability.inference.compare.paired_trials import PairedTrials
 from stability.inference.intervals import median_interval
 from stability.inference.subgroups import subgroups
 
 GROUP_COLUMNS = ["model", "attribute", "group", "n", "metric", "value", "low", "high"]
-GROUP_COLUMNS += ["change", "change_low", "change_high"]
+GROUP_COLUMNS += ["change", "change_low", "change_high", "people"]
 
 
 def by_group(trials: PairedTrials) -> pd.DataFrame:
@@ -16,6 +17,7 @@ def by_group(trials: PairedTrials) -> pd.DataFrame:
     tables = []
     for group in subgroups(trials.problem.test_rows.attributes):
         table = trials.tabulate(trials.entrants, group.rows).reset_index()
+        table["people"] = count_people(trials.rows.units[group.rows])
         tables.append(table.assign(attribute=group.attribute, group=group.name, n=len(group.rows)))
     if not tables:
         return pd.DataFrame(columns=GROUP_COLUMNS, dtype=float)

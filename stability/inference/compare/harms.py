@@ -7,7 +7,7 @@ from stability.inference.intervals import widened
 #: The name of the test that a picked model fails if it harms a group.
 FAILURE = "group_accuracy"
 CHANGES = ["change", "change_low", "change_high"]
-COLUMNS = ["model", "attribute", "group", "n", *CHANGES, "at_full_size"]
+COLUMNS = ["model", "attribute", "group", "n", *CHANGES, "at_full_size", "people"]
 
 
 def in_trials(by_group: pd.DataFrame, tolerance: float) -> pd.DataFrame:
@@ -33,5 +33,5 @@ def _clear_losses(changes: pd.DataFrame, tolerance: float) -> pd.DataFrame:
         n_comparisons=len(changes) // max(changes["model"].nunique(), 1),
         lowest=-1,
     )
-    losses = changes.loc[best_case < -tolerance, COLUMNS]
+    losses = changes[best_case < -tolerance].filter(COLUMNS)
     return losses.sort_values("change_high", kind="stable", ignore_index=True)

@@ -4,6 +4,7 @@ Labels are splits × 2 × rows: in each split, every row gets a label from two f
 that lack it. The middle axis is a label's *side*. A *cell* is a number for each label.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ class TrialRows(NamedTuple):
     #: Shaped as the labels: the part that was fitted to give each.
     parts: np.ndarray
     majority: int
+    #: The classes that a mean over classes leaves out.
+    uncounted: Sequence[int] = ()
 
     def only(self, rows: np.ndarray | slice) -> "TrialRows":
         """Keep some of them."""
@@ -63,7 +66,7 @@ def linearise(
         "disagreement": disagreement,
         "kappa": _kappa(disagreement, _by_chance(labels, parts)),
         "accuracy": _mean(right, parts),
-        "balanced_accuracy": _balanced_accuracy(right, rows.y, parts),
+        "balanced_accuracy": _balanced_accuracy(right, rows, parts),
         "minority": _mean(labels != rows.majority, parts),
     }
     if scores:
@@ -132,13 +135,15 @@ def _kappa(disagreement: Linearised, by_chance: Linearised) -> Linearised:
     )
 
 
-def _balanced_accuracy(right: np.ndarray, y: np.ndarray, parts: np.ndarray) -> Linearised:
-    _, row_class, sizes = np.unique(y, return_inverse=True, return_counts=True)
+def _balanced_accuracy(right: np.ndarray, rows: TrialRows, parts: np.ndarray) -> Linearised:
+    classes, row_class, sizes = np.unique(rows.y, return_inverse=True, return_counts=True)
     recall = np.bincount(row_class, weights=right.mean(axis=(0, 1))) / sizes
     # A row moves its own class's recall, and the more so the smaller that class is.
-    weight = sizes.mean() / sizes
+    is_counted = ~np.isin(classes, rows.uncounted)
+    share = is_counted / (is_counted.sum() or np.nan)
+    weight = share * len(row_class) / sizes
     errors = (right - recall[row_class]) * weight[row_class]
-    return _mean(errors, parts)._replace(value=recall.mean())
+    return _mean(errors, parts)._replace(value=float(share @ recall))
 
 
 def _roc_auc(scores: ClassScores, y: np.ndarray, parts: np.ndarray) -> Linearised:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stability.asking.rules import Likeliest, Rule
+from stability.checks.labels import counted_classes
 from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
@@ -51,7 +52,11 @@ class PairedTrials:
         y = problem.y_for_shares
         # The rows' order breaks a tie for the commonest class, so that spelling cannot.
         majority = int(y[np.bincount(y)[y].argmax()])
-        self.rows = TrialRows(y, problem.test_rows.units, self._labelling_parts(), majority)
+        counted = counted_classes(y, len(problem.test_rows.classes))
+        self.counted = np.flatnonzero(counted).tolist()
+        uncounted = np.flatnonzero(~counted).tolist()
+        parts = self._labelling_parts()
+        self.rows = TrialRows(y, problem.test_rows.units, parts, majority, uncounted)
         #: Each model's ``labels`` and any ``scores`` so far, and its ``seconds`` as fits × 2.
         self.predictions: dict[str, Arrays] = {}
         #: The models that were stopped, and how many splits each had.
@@ -103,7 +108,7 @@ class PairedTrials:
             own_scores = predictions["scores"][:, :, rows]
             if not np.isnan(own_scores).any():
                 positive = self.entrants[name].rule.positive
-                ranked = range(own_scores.shape[-1]) if positive is None else [positive]
+                ranked = self.counted if positive is None else [positive]
                 scores[name] = {k: own_scores[..., k] for k in ranked}
         return paired_changes.tabulate(
             labels, self.baseline, self.rows.only(rows), n_candidates=n_candidates, scores=scores

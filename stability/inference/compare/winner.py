@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from stability.checks.cautions import NEAR_COLLAPSE
+from stability.checks.privacy import Note
 from stability.inference.intervals import ALPHA
 
 #: The metrics on which a winner must be clearly better.
@@ -55,10 +56,11 @@ def about_retreat(name: str, table: pd.DataFrame, majority: object, true_minorit
     change = ""
     if balanced["change"]:
         change = f", a change of {100 * balanced['change']:+z.1f} points"
-    return (
-        f"{name!r} has {how} toward one class. It predicts {majority!r} for "
-        f"{1 - minority:.1%} of rows, where the true share is {1 - true_minority:.1%}. Its "
-        f"balanced accuracy is {balanced['value']:.1%}{change}."
+    return Note(
+        f"{name!r} has {how} toward one class. It predicts ",
+        [majority],
+        f" for {1 - minority:.1%} of rows, where the true share is {1 - true_minority:.1%}. Its "
+        f"balanced accuracy is {balanced['value']:.1%}{change}.",
     )
 
 

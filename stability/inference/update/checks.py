@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stability.checks.privacy import are_enough
 from stability.inference.intervals import angle
 from stability.inference.update import harms
 from stability.inference.update.limits import Limit
@@ -12,100 +13,92 @@ from stability.inference.update.metrics import METRICS
 EQUALITY_SLACK = 1e-12
 
 
-def check_all(
+def check_limit(
     overall: pd.DataFrame,
     by_group: pd.DataFrame,
-    limits: list[Limit],
+    limit: Limit,
     *,
     n_rows: int,
-    n_outcomes: int,
-    outcomes_are_skewed: bool,
     strict: bool,
     min_rows: int,
 ) -> pd.DataFrame:
-    """Check the user's limits, and then guard each metric that has none on all rows."""
-    if not limits:
-        raise ValueError("A gate needs at least one limit, such as max_flips=0.05.")
-    tables = []
-    for limit in limits:
-        declared = METRICS[limit.metric]
-        if limit.metric not in overall.index:
-            lacking = declared.needs
-            if "accuracy_change" in overall.index:
-                lacking = lacking.removeprefix("true labels and ")
-            raise ValueError(f"A limit on {limit.metric} cannot be checked without {lacking}.")
-        if not limit.on_groups:
-            n = n_outcomes if declared.uses_outcomes else n_rows
-            table = _check_everyone(overall, limit, n, strict)
-        elif by_group.empty:
-            raise ValueError("A limit on groups cannot be checked without sensitive features.")
-        else:
-            table = _check_groups(overall, by_group, limit, strict, min_rows)
-        if outcomes_are_skewed and declared.uses_outcomes:  # they cannot show that a limit is kept
-            table["clear"] &= ~table["passed"]
-            table["passed"] &= not strict
-        tables.append(table)
-    limited = {limit.metric for limit in limits if not limit.on_groups}
-    for metric, allowed in harms.gross_harms(overall).items():
-        if metric not in limited:
-            tables.append(_check_guard(overall, Limit(metric, metric, allowed), n_outcomes))
-    return pd.concat(tables, ignore_index=True)
-
-
-def _check_everyone(overall: pd.DataFrame, limit: Limit, n_rows: int, strict: bool) -> pd.DataFrame:
     """Judge by the estimate, or under ``strict`` by the far end of its interval."""
-    harm = harms.everyone(overall, limit.metric, n_rows)
-    judged = harm["high" if strict else "value"]
-    return _table(harm, limit, passed=judged <= limit.allowed + EQUALITY_SLACK)
+    if limit.metric not in overall.index:
+        lacking = METRICS[limit.metric].needs
+        if "accuracy_change" in overall.index:
+            lacking = lacking.removeprefix("true labels and ")
+        raise ValueError(f"A limit on {limit.metric} cannot be checked without {lacking}.")
+    everyone = harms.everyone(overall, limit.metric, n_rows)
+    most = limit.allowed + EQUALITY_SLACK
+    if not limit.on_groups:
+        harm = everyone
+        is_over = ~(harm["value"] <= most)
+    elif by_group.empty:
+        raise ValueError("A limit on groups cannot be checked without sensitive features.")
+    else:
+        harm = harms.of_groups(by_group, limit.metric)
+        is_over = _groups_over(harm, most, usual=everyone["value"].item(), min_rows=min_rows)
+    return _table(
+        harm.assign(limit=limit.name, allowed=limit.allowed, guard=False), is_over, strict
+    )
 
 
-def _check_groups(
-    overall: pd.DataFrame, by_group: pd.DataFrame, limit: Limit, strict: bool, min_rows: int
-) -> pd.DataFrame:
-    """Judge each group in the same way, but without blaming it for the luck of being one of many.
+def _groups_over(harm: pd.DataFrame, most: float, usual: float, min_rows: int) -> pd.Series:
+    """Judge each group by its estimate, without blaming it for the luck of being one of many.
 
     Among many groups, some estimates are over any limit by chance. So if all rows together are
     within the limit, a group that is over it fails only if it is also clearly worse than they are.
     """
-    harm = harms.of_groups(by_group, limit.metric)
-    most = limit.allowed + EQUALITY_SLACK
-    if strict:
-        return _table(harm, limit, passed=harm["high"] <= most)
-    usual = harms.everyone(overall, limit.metric)["value"].item()
     is_no_fluke = (harm["at_least"] > usual) | (usual > most)
     is_over = (harm["value"] > most) & is_no_fluke
-    is_clearly_over = harm["at_least"] > most
-    return _table(harm, limit, passed=~is_over.where(harm["n"] >= min_rows, is_clearly_over))
+    return is_over.where(harm["n"] >= min_rows, harm["at_least"] > most)
 
 
-def _check_guard(overall: pd.DataFrame, limit: Limit, n_rows: int) -> pd.DataFrame:
-    """Fail only a harm that is both gross and clearly there."""
-    harm = harms.everyone(overall, limit.metric, n_rows)
-    is_gross = (harm["value"] > limit.allowed) & (harm["low"] > 0)
-    return _table(harm, limit, passed=~is_gross).assign(guard=True)
+def check_guards(
+    guards: pd.DataFrame, limits: list[Limit], class_loss: float, strict: bool
+) -> pd.DataFrame:
+    """Check each guard that no limit on all rows replaces. A class needs some recall to lose."""
+    replaced = [limit.metric for limit in limits if not limit.on_groups]
+    harm = guards[~guards["limit"].isin(replaced) & (guards["old_recall"] != 0)]
+    harm = harm.assign(allowed=harm["allowed"].fillna(class_loss * harm["old_recall"]), guard=True)
+    is_over = (harm["value"] > harm["allowed"] + EQUALITY_SLACK) & harm["is_real"]
+    return _table(harm, is_over, strict)
 
 
-def _table(harm: pd.DataFrame, limit: Limit, passed: pd.Series) -> pd.DataFrame:
-    most = limit.allowed + EQUALITY_SLACK
+def in_doubt_of_outcomes(checks: pd.DataFrame, strict: bool) -> pd.DataFrame:
+    """Let outcomes that do not speak for all rows fail a check, but never show that it is kept."""
+    uses_outcomes = checks["metric"].map(lambda name: METRICS[name].uses_outcomes)
+    is_unproven = uses_outcomes & checks["passed"]
+    return checks.assign(
+        clear=checks["clear"] & ~is_unproven, passed=checks["passed"] & ~(is_unproven & strict)
+    )
+
+
+def _table(harm: pd.DataFrame, is_over: pd.Series, strict: bool) -> pd.DataFrame:
+    most = harm["allowed"] + EQUALITY_SLACK
+    is_within = harm["high"] <= most
     table = harm.assign(
-        limit=limit.name,
-        metric=limit.metric,
-        allowed=limit.allowed,
-        passed=passed,
-        clear=(harm["high"] <= most) | (harm["at_least"] > most),
-        guard=False,
+        passed=is_within if strict else ~is_over, clear=is_within | (harm["at_least"] > most)
     )
     first = ["limit", "attribute", "group", "n", "allowed", "value", "low", "high", "passed"]
-    return table[[*first, "clear", "metric", "guard", "at_least"]]
+    return table[[*first, "clear", "metric", "guard", "at_least", "people"]]
 
 
 def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
-    """Put clear failures first, then other failures, doubts and passes, each by how far over."""
-    standing = np.select(
-        [~checks["passed"] & checks["clear"], ~checks["passed"], ~checks["clear"]], [0, 1, 2], 3
+    """Put clear failures first, then other failures, doubts and passes.
+
+    Among equals, what is surely over its limit comes first, and then the estimate furthest over.
+    """
+    keys = pd.DataFrame(
+        {
+            "failed": ~checks["passed"],
+            "is_worse": checks["passed"] ^ checks["clear"],
+            "sure_excess": (checks["at_least"] - checks["allowed"]).clip(lower=0),
+            "has_figures": (checks["attribute"] == "") | are_enough(checks["people"]),
+            "excess": checks["value"] / checks["allowed"],
+        }
     )
-    excess = (checks["at_least"] - checks["allowed"]).fillna(-np.inf)
-    return checks.iloc[np.lexsort((-excess, standing))]
+    return checks.loc[keys.sort_values(list(keys), ascending=False).index]
 
 
 def growth_to_settle(doubts: pd.DataFrame, any_will_do: bool) -> float:

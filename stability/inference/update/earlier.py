@@ -1,4 +1,4 @@
-"""An update that was saved before it held the measure which its rule is judged by."""
+"""An update that was saved before it held all that a gate needs."""
 
 from typing import Any
 
@@ -6,25 +6,29 @@ import numpy as np
 import pandas as pd
 
 from stability.asking.rules import Likeliest, given_rule
-from stability.checks.labels import encode
+from stability.checks.labels import positions
+from stability.inference.update import guards
+from stability.inference.update.outcomes import are_of_one_class
 from stability.inference.update.pair import OldAndNew
 from stability.inference.update.tables import tabulate
 
 
-def with_rules_measure(
-    overall: pd.DataFrame, by_row: pd.DataFrame, settings: dict[str, Any]
-) -> pd.DataFrame:
-    """Add the cost, or the turnover and precision, from the saved rows, so that a gate can use it.
+def complete(tables: dict[str, pd.DataFrame], settings: dict[str, Any]) -> None:
+    """Add, from the saved rows, the guards and any measure that the rule is judged by.
 
-    The rows' units were not saved. If there were any, nothing is added, and the guard against
-    gross harm goes by balanced accuracy.
+    The rows' units were not saved. If there were any, the rows count as one unit: a guard on a
+    class can then fail but never be clear, and no measure is added.
     """
     classes = np.array(settings["classes"])
     rule = given_rule(classes, settings["positive"], settings["threshold"], settings["top"])
-    if isinstance(rule, Likeliest) or settings["grouped"]:
-        return overall
-    labels = by_row.columns.intersection(["old", "new", "y"])
-    positions = {name: encode(by_row[name].to_numpy(), classes) for name in labels}
-    pair = OldAndNew(classes, rule.positive, **positions, rule=rule)
-    found = tabulate(pair, units=np.arange(len(by_row))).overall
-    return pd.concat([overall, found.drop(overall.index, errors="ignore")])
+    rows = tables["by_row"]
+    labels = rows.columns.intersection(["old", "new", "y"])
+    columns = {name: positions(rows[name].to_numpy(), classes) for name in labels}
+    pair = OldAndNew(classes, rule.positive, **columns, rule=rule)
+    units = np.zeros(len(rows), int) if settings["grouped"] else np.arange(len(rows))
+    overall = tables["overall"]
+    if not (isinstance(rule, Likeliest) or settings["grouped"] or "new_threshold" in settings):
+        found = tabulate(pair, units).overall
+        tables["overall"] = pd.concat([overall, found.drop(overall.index, errors="ignore")])
+    tables["_guards"] = guards.measure(pair, units, tables["overall"])
+    settings["outcomes_are_of_one_class"] = are_of_one_class(pair)

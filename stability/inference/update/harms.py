@@ -6,11 +6,6 @@ import pandas as pd
 from stability.inference.intervals import widened
 from stability.inference.update.metrics import METRICS
 
-#: A clear loss of so much AUC, balanced accuracy or precision is gross.
-GROSS_LOSS = 0.05
-#: So is a clear rise in cost by this share of the old cost.
-GROSS_RISE = 0.1
-
 
 def measures(overall: pd.DataFrame) -> list[str]:
     """Name the metrics that the decision rule aims at. Groups are judged by the first."""
@@ -23,20 +18,15 @@ def measures(overall: pd.DataFrame) -> list[str]:
     return ["accuracy_change", "balanced_accuracy_change"]
 
 
-def gross_harms(overall: pd.DataFrame) -> dict[str, float]:
-    """Return the harm, by each of a few metrics, that no update may clearly do."""
-    # Accuracy is left out, since it may be traded for a rare class on purpose.
-    guarded = [name for name in measures(overall) if name != "accuracy_change"]
-    found = {name: GROSS_LOSS for name in [*guarded, "roc_auc_change"] if name in overall.index}
-    if "cost_change" in found:
-        found["cost_change"] = GROSS_RISE * overall.loc["old_cost", "value"]
-    return found
+def judged_by(overall: pd.DataFrame) -> list[str]:
+    """Name those metrics, and AUC if there are scores."""
+    return [*measures(overall), *overall.index.intersection(["roc_auc_change"])]
 
 
 def everyone(overall: pd.DataFrame, metric: str, n_rows: int = 0) -> pd.DataFrame:
     """Return the harm by one metric on all rows, shaped as `of_groups` gives it."""
     row = overall.loc[[metric]].reset_index(drop=True)
-    return _as_harm(row.assign(attribute="", group="all", n=n_rows), metric)
+    return _as_harm(row.assign(attribute="", group="all", n=n_rows, people=np.nan), metric)
 
 
 def of_groups(by_group: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -46,16 +36,18 @@ def of_groups(by_group: pd.DataFrame, metric: str) -> pd.DataFrame:
     an allowance for the number of groups.
     """
     keys = ["attribute", "group"]
-    groups = by_group.loc[by_group["metric"] == "flip_rate", keys]
+    groups = by_group.loc[by_group["metric"] == "flip_rate", [*keys, "people"]]
     rows = by_group[by_group["metric"] == metric]
     if len(rows) < len(groups):
-        rows = groups.merge(rows, on=keys, how="left").fillna({"n": 0}).astype({"n": int})
+        # A group with no outcomes has no figures to give away, and is named as for its flips.
+        rows = groups.merge(rows, on=keys, how="left", suffixes=("_in_all", ""))
+        rows = rows.fillna({"n": 0, "people": rows["people_in_all"]}).astype({"n": int})
     return _as_harm(rows.reset_index(drop=True), metric)
 
 
 def _as_harm(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
     declared = METRICS[metric]
-    harm = rows[["attribute", "group", "n", "value", "low", "high"]].copy()
+    harm = rows[["attribute", "group", "n", "people", "value", "low", "high"]].assign(metric=metric)
     harm.loc[harm["value"].isna(), ["low", "high"]] = np.nan
     if declared.worse == "either":
         is_turned = harm["value"] < 0

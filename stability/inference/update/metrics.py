@@ -84,7 +84,11 @@ def _is_class(block: OldAndNew) -> np.ndarray:
 
 
 _gain = _of_outcomes(_gains)
-_class_sizes = _of_outcomes(_is_class)
+
+
+@_of_outcomes
+def _class_sizes(block: OldAndNew) -> np.ndarray:
+    return _is_class(block) & block.counted[:, None]
 
 
 @_of_outcomes

@@ -1,14 +1,13 @@
-"""Whether the rows that have an outcome can speak for the rows that flip."""
+"""Whether the rows that have an outcome can speak for the others."""
 
 import numpy as np
 from scipy.special import bdtr
 
-from stability.inference.update.pair import UNKNOWN, OldAndNew
+from stability.checks.labels import HANDFUL
+from stability.inference.update.pair import OldAndNew
 
 #: So few outcomes, against another kind of row's share, would be this rare by chance.
 BY_CHANCE = 0.001
-#: A kind of row with fewer rows than this sets no standard for the others.
-FEWEST_ROWS = 10
 
 
 def are_skewed(pair: OldAndNew) -> bool:
@@ -22,7 +21,16 @@ def are_skewed(pair: OldAndNew) -> bool:
     n_classes = len(pair.classes)
     kinds, of_row = np.unique(pair.old.astype(int) * n_classes + pair.new, return_inverse=True)
     n_rows = np.bincount(of_row)
-    n_outcomes = np.bincount(of_row, weights=pair.y != UNKNOWN)
-    best_share = np.max(n_outcomes / n_rows, where=n_rows >= FEWEST_ROWS, initial=0)
+    n_outcomes = np.bincount(of_row, weights=pair.has_outcome)
+    best_share = np.max(n_outcomes / n_rows, where=n_rows >= HANDFUL, initial=0)
     is_flip = kinds // n_classes != kinds % n_classes
     return bool((bdtr(n_outcomes, n_rows, best_share / 2)[is_flip] < BY_CHANCE).any())
+
+
+def are_of_one_class(pair: OldAndNew) -> bool:
+    """Say whether the outcomes have one class. Beside blanks, a handful is no second one."""
+    if pair.y is None:
+        return False
+    sizes = np.bincount(pair.y[pair.has_outcome])
+    fewest = 1 if pair.has_outcome.all() else HANDFUL
+    return bool(np.sum(sizes >= fewest) == 1)

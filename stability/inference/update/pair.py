@@ -5,8 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from stability.asking.rules import Rule
-
 #: The outcome of a row that has none.
 UNKNOWN = -1
 
@@ -24,7 +22,14 @@ class OldAndNew:
     #: The old and the new model's scores, as 2 × rows × classes.
     scores: Any = None
     #: The rule that both are judged by. A threshold sets the prices of the two mistakes.
-    rule: Rule | None = None
+    rule: Any = None
+    #: Whether each class has enough outcomes to count in a mean over classes.
+    counted: Any = None
+
+    @property
+    def has_outcome(self) -> np.ndarray:
+        """Whether each row has one."""
+        return self.y != UNKNOWN
 
     @property
     def sizes(self) -> np.ndarray:

@@ -1,15 +1,20 @@
 """An update's tables."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from stability.asking.rules import TopShare
+from stability.checks.labels import counted_classes
 from stability.inference.auc.ranking import Ranking
 from stability.inference.estimates import Estimates, estimate
+from stability.inference.intervals import ALPHA
 from stability.inference.row_sums import RowBlocks
-from stability.inference.update.metrics import METRICS
-from stability.inference.update.pair import UNKNOWN, OldAndNew
+from stability.inference.update.metrics import METRICS, UpdateMetric
+from stability.inference.update.pair import OldAndNew
 
 BLOCK_ROWS = 2**16
 
@@ -18,13 +23,66 @@ def tabulate(
     pair: OldAndNew, units: np.ndarray, attributes: pd.DataFrame | None = None
 ) -> Estimates:
     """Estimate every metric that applies: on all rows, or if it needs outcomes, on theirs."""
-    if pair.y is None or (pair.y != UNKNOWN).all():
-        return _estimates(pair, units, attributes)
-    on_all = _estimates(replace(pair, y=None), units, attributes)
-    known = np.flatnonzero(pair.y != UNKNOWN)
+    found = _with_fixed_cuts(pair, units, attributes)
+    if not isinstance(pair.rule, TopShare) or pair.scores is None:
+        return found
+    moved = [_with_fixed_cuts(each, units, attributes) for each in _moved_cuts(pair, units)]
+    overall = _widened(found.overall.reset_index(), [e.overall.reset_index() for e in moved])
+    gaps = _widened(found.gaps, [each.gaps for each in moved], column="difference")
+    gaps["significant"] &= (gaps["low"] > 0) | (gaps["high"] < 0)
+    return found._replace(
+        overall=overall.set_index("metric"),
+        by_group=_widened(found.by_group, [each.by_group for each in moved]),
+        gaps=gaps,
+    )
+
+
+def _moved_cuts(pair: OldAndNew, units: np.ndarray) -> list[OldAndNew]:
+    """Cut the two lists as far off as a sample might: apart, each way, and then together.
+
+    A cut is found from these rows. At the population's cut, the list's length would be off by the
+    sampling error of the share that is selected.
+    """
+    top = pair.rule.top
+    old, new = ((side == pair.positive) - top for side in (pair.old, pair.new))
+    errors = [np.linalg.norm(np.bincount(units, each)) for each in (old - new, old + new)]
+    apart, together = -ndtri(ALPHA / 2) * np.array(errors) / 2 / len(units)
+    moved = []
+    for moves in [(apart, -apart), (-apart, apart), (together, together), (-together, -together)]:
+        old, new = (
+            replace(pair.rule, top=top + move).decide(scores.T)
+            for move, scores in zip(moves, pair.scores, strict=True)
+        )
+        moved.append(replace(pair, old=old, new=new, scores=None))
+    return moved
+
+
+def _widened(table: pd.DataFrame, moved: list[pd.DataFrame], column: str = "value") -> pd.DataFrame:
+    """Add to each margin, as an independent error, how far those cuts move its estimate."""
+    value = table[column]
+    uses_cuts = table["metric"].isin(moved[0]["metric"])
+    shifts = np.zeros((len(moved), len(table)))
+    shifts[:, uses_cuts] = [abs(each[column] - value[uses_cuts].to_numpy()) for each in moved]
+    shifts = np.nan_to_num(shifts)
+    reach = np.hypot(shifts[:2].max(axis=0), shifts[2:].max(axis=0))
+    lowest = np.array([METRICS[name].metric.lowest for name in table["metric"]])
+    ends = (lowest, 1) if column == "value" else (lowest - 1, 1 - lowest)
+    return table.assign(
+        low=(value - np.hypot(value - table["low"], reach)).clip(*ends),
+        high=(value + np.hypot(table["high"] - value, reach)).clip(*ends),
+    )
+
+
+def _with_fixed_cuts(
+    pair: OldAndNew, units: np.ndarray, attributes: pd.DataFrame | None
+) -> Estimates:
+    if pair.y is None or pair.has_outcome.all():
+        return on_known_rows(pair, units, attributes)
+    on_all = on_known_rows(replace(pair, y=None), units, attributes)
+    known = np.flatnonzero(pair.has_outcome)
     if attributes is not None and not attributes.empty:
         attributes = attributes.iloc[known]
-    on_known = _estimates(pair.only(known), pd.factorize(units[known])[0], attributes)
+    on_known = on_known_rows(pair.only(known), units[known], attributes)
     overall = _joined(on_all.overall.reset_index(), on_known.overall.reset_index(), keys=[])
     return on_all._replace(
         overall=overall.set_index("metric"),
@@ -33,18 +91,26 @@ def tabulate(
     )
 
 
-def _estimates(pair: OldAndNew, units: np.ndarray, attributes: pd.DataFrame | None) -> Estimates:
+def on_known_rows(
+    pair: OldAndNew,
+    units: np.ndarray,
+    attributes: pd.DataFrame | None = None,
+    metrics: Iterable[UpdateMetric] = METRICS.values(),
+) -> Estimates:
+    """Estimate some metrics, on rows that all have an outcome or all lack one."""
     ranking = None
+    if pair.y is not None:
+        pair = replace(pair, counted=counted_classes(pair.y, len(pair.classes)))
     if pair.y is not None and pair.scores is not None and not np.isnan(pair.scores).any():
-        ranked = range(len(pair.classes)) if pair.positive is None else [pair.positive]
+        ranked = np.flatnonzero(pair.counted).tolist() if pair.positive is None else [pair.positive]
         scores = {k: pair.scores[..., k] for k in ranked}
         ranking = Ranking("roc_auc_change", scores, pair.y, weights=np.array([-1.0, 1.0]))
     if pair.scores is not None and not (pair.scores.min() >= 0 and pair.scores.max() <= 1):
         pair = replace(pair, scores=None)  # they only rank the rows
     slices = [slice(start, start + BLOCK_ROWS) for start in range(0, len(units), BLOCK_ROWS)]
-    metrics = [declared.metric for declared in METRICS.values() if declared.metric.terms]
+    of_terms = [declared.metric for declared in metrics if declared.metric.terms]
     source = RowBlocks(pair.only, slices, pair.classes)
-    return estimate(source, metrics, units, attributes, ranking=ranking)
+    return estimate(source, of_terms, units, attributes, ranking=ranking)
 
 
 def _joined(on_all: pd.DataFrame, on_known: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -64,10 +130,10 @@ def by_row(pair: OldAndNew, index: pd.Index) -> pd.DataFrame:
         table.insert(0, "y", pair.classes[pair.y])
         table["negative_flip"] = (pair.old == pair.y) & (pair.new != pair.y)
         table["positive_flip"] = (pair.old != pair.y) & (pair.new == pair.y)
-        if (pair.y == UNKNOWN).any():
+        if not pair.has_outcome.all():
             judged = {"y": object, "negative_flip": "boolean", "positive_flip": "boolean"}
             table = table.astype(judged)
-            table.loc[pair.y == UNKNOWN, list(judged)] = pd.NA
+            table.loc[~pair.has_outcome, list(judged)] = pd.NA
     if pair.scores is not None and pair.positive is not None:
         table["old_score"] = pair.scores[0, :, pair.positive]
         table["new_score"] = pair.scores[1, :, pair.positive]

@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-COLOURS = {"baseline": "#222222", "winner": "#007a59", "other": "#0072b2", "collapsed": "#b34700"}
-OFF_SCALE = "A collapsed model that lies off the scale is drawn at its edge."
+COLOURS = {"baseline": "#222222", "winner": "#007a59", "other": "#0072b2"}
+#: These models cannot win. They are drawn hollow, and the frontier passes them by.
+BARRED = ["ruled out", "collapsed"]
+COLOURS |= dict.fromkeys(BARRED, "#b34700")
+OFF_SCALE = "A hollow model cannot win. Whatever lies off the scale is drawn at its edge."
 #: The share of a panel's side that a numbered marker needs.
 MARKER = 0.075
 #: In radians. Places that are each turned by this from the last fill a disc evenly.
@@ -26,7 +29,7 @@ class Panel(NamedTuple):
 
     title: str
     points: pd.DataFrame
-    #: The models that no other beats on both axes, leaving out those that collapsed.
+    #: The models that no other beats on both axes, among those that could win.
     frontier: pd.DataFrame
     x_ticks: np.ndarray
     y_ticks: np.ndarray
@@ -45,16 +48,18 @@ def _panel(overall: pd.DataFrame, roles: dict[str, str], metric: str) -> Panel:
     y = -changes.loc["disagreement"].set_axis(y_columns, axis="columns")
     points = x.join(y).loc[list(roles)]
     points["role"] = list(roles.values())
+    points["is_barred"] = points["role"].isin(BARRED)
     points["number"] = range(1, len(roles) + 1)
 
     # A collapsed model would stretch the axes until the others could not be told apart.
     fair = points[points["role"] != "collapsed"]
-    x_ticks = _ticks(fair["x_low"].min(), fair["x_high"].max())
-    y_ticks = _ticks(fair["y_low"].min(), fair["y_high"].max())
+    x_ticks = _ticks(fair[x_columns].to_numpy())
+    y_ticks = _ticks(fair[y_columns].to_numpy())
     points[x_columns] = points[x_columns].clip(x_ticks[0], x_ticks[-1])
     points[y_columns] = points[y_columns].clip(y_ticks[0], y_ticks[-1])
     points[["label_x", "label_y"]] = _label_places(points[["x", "y"]].to_numpy(), x_ticks, y_ticks)
-    frontier = fair.iloc[on_frontier(fair["x"].to_numpy(), fair["y"].to_numpy())]
+    eligible = points[~points["is_barred"]]
+    frontier = eligible.iloc[on_frontier(eligible["x"].to_numpy(), eligible["y"].to_numpy())]
     return Panel(METRICS[metric].title, points, frontier, x_ticks, y_ticks)
 
 
@@ -77,8 +82,7 @@ def draw(overall: pd.DataFrame, roles: dict[str, str]) -> "Figure":
         if role != "other":
             label += f" ({role})"
         dots.append(Line2D([], [], linestyle="none", marker="o", color=COLOURS[role], label=label))
-    note = OFF_SCALE if "collapsed" in roles.values() else None
-    fig.legend(handles=dots, loc="outside lower center", ncols=2, title=note)
+    fig.legend(handles=dots, loc="outside lower center", ncols=2, title=OFF_SCALE)
     return fig
 
 
@@ -89,16 +93,21 @@ def _draw_panel(ax: "Axes", panel: Panel) -> None:
         ax.hlines(p.y, p.x_low, p.x_high, colors=colour, linewidth=0.8, alpha=0.4)
         ax.vlines(p.x, p.y_low, p.y_high, colors=colour, linewidth=0.8, alpha=0.4)
         ax.plot([p.x, p.label_x], [p.y, p.label_y], ".-", color=colour, linewidth=0.8)
-        ax.scatter(p.label_x, p.label_y, s=150, c=colour, zorder=3)
+        fill, ink = ("white", colour) if p.is_barred else (colour, "white")
+        ax.scatter(p.label_x, p.label_y, s=150, c=fill, edgecolors=colour, zorder=3)
         ax.text(
-            p.label_x, p.label_y, p.number, color="white", size=8, ha="center", va="center_baseline"
+            p.label_x, p.label_y, p.number, color=ink, size=8, ha="center", va="center_baseline"
         )
     ax.set(xlim=panel.x_ticks[[0, -1]], ylim=panel.y_ticks[[0, -1]])
     ax.set_xlabel(f"Change in {panel.title.lower()} (points)")
 
 
-def _ticks(low: float, high: float) -> np.ndarray:
-    """Return about five round numbers that span a range, with a margin."""
+def _ticks(estimates_and_limits: np.ndarray) -> np.ndarray:
+    """Return about five round numbers that span the estimates, and intervals that are not vast."""
+    estimates = estimates_and_limits[:, 0]
+    room = max(np.ptp(estimates) / 4, 1)
+    low = max(estimates_and_limits.min(), estimates.min() - room)
+    high = min(estimates_and_limits.max(), estimates.max() + room)
     margin = 0.08 * (high - low) or 1
     low -= margin
     high += margin

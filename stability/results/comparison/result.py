@@ -38,8 +38,8 @@ class Comparison(Result):
         The same for the picked model, indexed by ``metric``, on the rows that it was not picked
         on. Quote these for a winner. It is empty if no model was picked.
     by_group : DataFrame
-        As ``overall``, within each ``attribute`` and ``group`` of ``n`` rows. Its intervals make
-        no allowance for the number of groups or models.
+        As ``overall``, within each ``attribute`` and ``group`` of ``n`` rows and so many
+        ``people``. Its intervals make no allowance for the number of groups or models.
     harms : DataFrame
         Each ``model``, ``attribute`` and ``group`` of ``n`` rows where accuracy clearly falls by
         more than the tolerance, allowing for the number of groups. Such a model does not win.
@@ -111,7 +111,7 @@ class Comparison(Result):
         )
 
     def _draw(self) -> "Figure":
-        return frontier_chart.draw(self.overall, self._run.roles)
+        return frontier_chart.draw(self.overall, self._roles)
 
     def _page(self, code: str | None = None, code_note: str | None = None) -> dict[str, Any]:
         """``code`` is the Python that builds the winner."""
@@ -123,8 +123,8 @@ class Comparison(Result):
             "titles": self._titles,
             "stopped": run.stopped or {},
             "full_size": self.full_size,
-            "roles": run.roles,
-            "panels": frontier_chart.panels(self.overall, run.roles),
+            "roles": self._roles,
+            "panels": frontier_chart.panels(self.overall, self._roles),
             "colours": frontier_chart.COLOURS,
             "off_scale": frontier_chart.OFF_SCALE,
             "code": code,
@@ -146,8 +146,8 @@ class Comparison(Result):
         # Two groups may share a name, so each is known by its place.
         place = rows.groupby(level=["model", "metric"]).cumcount().to_numpy()
         priorities = ["comes_first", "is_plain", "n"]
-        groups = rows.groupby(place)[priorities].max()
-        large_enough = groups[groups["n"] >= grouped.FEWEST_SHOWN]
+        groups = rows.groupby(place)[[*priorities, "people"]].max()
+        large_enough = grouped.with_enough_people(groups)
         chosen = large_enough.sort_values(priorities, ascending=False).head(MAX_GROUPS)
         named = text.harms_to_name(self._run, self.harms)
         return {
@@ -155,8 +155,20 @@ class Comparison(Result):
             "harmful": set(self.harms["model"]),
             "groups": [rows[place == k] for k in sorted(chosen.index)],
             "n_hidden": len(large_enough) - len(chosen),
-            "about_small": grouped.about_small(groups["n"]),
+            "about_small": grouped.about_small(groups["people"]),
         }
+
+    @property
+    def _roles(self) -> dict[str, str]:
+        """Each model's part in the verdict, with the baseline first."""
+        run = self._run
+        roles = dict.fromkeys([run.baseline, *run.models], "other")
+        if run.picked is not None:
+            roles[run.picked] = "ruled out" if run.failed else "winner"
+        roles |= dict.fromkeys(self.harms["model"], "ruled out")
+        roles |= dict.fromkeys(run.collapsed, "collapsed")
+        roles[run.baseline] = "baseline"
+        return roles
 
     @property
     def _titles(self) -> dict[str, str]:

@@ -37,13 +37,3 @@ class ComparisonRun(NamedTuple):
     def ruled_out(self) -> list[str]:
         """The challengers that collapsed."""
         return [name for name in self.collapsed if name != self.baseline]
-
-    @property
-    def roles(self) -> dict[str, str]:
-        """Each model's part in the verdict, with the baseline first."""
-        roles = dict.fromkeys([self.baseline, *self.models], "other")
-        roles |= dict.fromkeys(self.collapsed, "collapsed")
-        roles[self.baseline] = "baseline"
-        if self.winner is not None:
-            roles[self.winner] = "winner"
-        return roles

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from stability.checks.privacy import FEWEST_PEOPLE
 from stability.inference.compare.harms import FAILURE as HARMS_A_GROUP
 from stability.results import grouped
 from stability.results.comparison.run import ComparisonRun
@@ -35,8 +36,7 @@ def finding(
 
 def harms_to_name(run: ComparisonRun, harms: pd.DataFrame) -> pd.DataFrame:
     """Leave out collapsed models, very small groups, and intersections inside a harmed group."""
-    is_large = harms["n"] >= grouped.FEWEST_SHOWN
-    named = harms[is_large & ~harms["model"].isin(run.collapsed)]
+    named = grouped.with_enough_people(harms[~harms["model"].isin(run.collapsed)])
     if named.empty:
         return named
     return pd.concat(grouped.outermost(own) for _, own in named.groupby("model", sort=False))
@@ -51,8 +51,8 @@ def advice(run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFra
         )
     if run.winner is None:
         return (
-            f"Keep {run.baseline!r}. To flip fewer decisions at each retrain, hold the old "
-            "scores, as `AnchoredClassifier` does."
+            f"Keep {run.baseline!r}. To cap the flips at each retrain, see `flip_budget` in the "
+            "guide to a monthly retrain."
         )
     fall = -confirmation.loc["disagreement", "change"]
     switch = f"Switch to {run.winner!r} if {points(fall)} points fewer flips are worth"
@@ -124,7 +124,7 @@ def changes_table(
     """Write the baseline's levels, and under them each other model's changes."""
     marks = dict.fromkeys(run.stopped or (), " (stopped)") | {run.baseline: " (level)"}
     rows = {}
-    for model in run.roles:
+    for model in dict.fromkeys([run.baseline, *run.models]):
         row = {metric: _cell(scores, model, metric, run.baseline) for metric in metrics}
         row["fit time"] = f"{costs.loc[(model, 'fit'), 'ratio']:.1f}x"
         rows[model + marks.get(model, "")] = row
@@ -176,7 +176,7 @@ def _who_loses(run: ComparisonRun, scores: pd.DataFrame, harms: pd.DataFrame) ->
         model = run.picked
     own = harms_to_name(run, harms[harms["model"] == model])
     if own.empty:
-        return f"{model!r} is ruled out: it harms a group of under {grouped.FEWEST_SHOWN} rows."
+        return f"{model!r} is ruled out: it harms a group of under {FEWEST_PEOPLE} rows or people."
     worst = own.iloc[0]
     when = "near full size " if worst["at_full_size"] else ""
     others = f" It harms {len(own) - 1:,} other group(s) too." if len(own) > 1 else ""

@@ -1,7 +1,7 @@
 """An update held against limits: one verdict, its reasons, and what to do."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,6 +18,14 @@ MAX_REASONS = 3
 MAX_LISTED = 12
 #: No test set will grow more than so many times.
 MAX_GROWTH = 1000
+#: The metrics that a budget of flips brings down.
+FLIPS = {"flip_rate", "negative_flip_rate", "positive_flip_rate", "turnover", "score_movement"}
+#: A suggested budget is this share of what the limits allow, since a budget is only estimated.
+HEADROOM = 0.8
+TRADE = (
+    "All rows together clearly gain, so if that is worth what fails, raise those limits for this "
+    "release."
+)
 
 
 class Verdict(NamedTuple):
@@ -65,14 +73,16 @@ class Gate:
     ----------
     checks : DataFrame
         One row for each ``limit`` and group: ``metric``, ``attribute``, ``group``, ``n``,
-        ``allowed``, ``passed``, and the harm as ``value``, ``low`` and ``high``, where more is
-        always worse. ``at_least`` is ``low`` with an allowance for the number of groups. A check
-        is ``clear`` if ``at_least`` and ``high`` are on one side of what is allowed. A ``guard``
-        is a check against gross harm, which every gate makes.
+        ``people``, ``allowed``, ``passed``, and the harm as ``value``, ``low`` and ``high``, where
+        more is always worse. ``at_least`` is ``low`` with an allowance for the number of groups. A
+        check is ``clear`` if ``at_least`` and ``high`` are on one side of what is allowed. A
+        ``guard`` is a check against gross harm, which every gate makes. One on a class has the
+        attribute ``true class``.
     """
 
     checks: pd.DataFrame
-    _update: Any = field(compare=False)
+    _update: Any
+    _is_strict: bool
 
     @property
     def passed(self) -> bool:
@@ -81,14 +91,14 @@ class Gate:
 
     @property
     def conclusive(self) -> bool:
-        """Whether the data could tell: every limit is clearly kept, or a check clearly failed."""
+        """Whether the data could tell: every check clearly passed, or one clearly failed."""
         clear = self._deciding["clear"]
         return bool(clear.all() if self.passed else clear.any())
 
     @property
     def reasons(self) -> tuple[str, ...]:
         """A sentence for each check that failed, or else did not clearly pass, worst first."""
-        return tuple(_reason(check) for check in self._deciding.itertuples())
+        return tuple(self._reason(check) for check in self._deciding.itertuples())
 
     @property
     def summary(self) -> str:
@@ -99,7 +109,7 @@ class Gate:
         elif self.conclusive:
             main = main[main["clear"]]
         main = _outermost(main)
-        reasons = [_reason(check) for check in main.head(MAX_REASONS).itertuples()]
+        reasons = [self._reason(check) for check in main.head(MAX_REASONS).itertuples()]
         n_more = len(self._deciding) - len(reasons)
         standing = "in doubt" if self.passed else "not passed"
         rest = f"{n_more:,} more check(s) are {standing}." if n_more else None
@@ -113,7 +123,12 @@ class Gate:
         return self.passed
 
     def __repr__(self) -> str:
-        return f"{self._as_text()}\n\n{wrap(self._advice())}"
+        warnings = [wrap(f"Warning: {warning}") for warning in self._update.warnings]
+        return "\n\n".join([self._as_text(), *warnings, wrap(self._advice())])
+
+    @property
+    def _digits(self) -> dict[str, int]:
+        return text.digits(self._update.overall)
 
     @property
     def _verdict(self) -> Verdict:
@@ -122,14 +137,15 @@ class Gate:
     @property
     def _judged(self) -> Any:
         """The update, with its advice and its page following this verdict."""
-        return replace(self._update, _gate=self)
+        settings = self._update.settings | {"strict": self._is_strict}
+        return replace(self._update, settings=settings, _gate=self)
 
     @property
     def _deciding(self) -> pd.DataFrame:
-        """The checks that failed, or else the user's that are in doubt."""
+        """The checks that failed, or else those in doubt."""
         checks = worst_first(self.checks)
         if self.passed:
-            return checks[~checks["clear"] & ~checks["guard"]]
+            return checks[~checks["clear"]]
         return checks[~checks["passed"]]
 
     def _wrong_measure(self) -> str | None:
@@ -144,53 +160,66 @@ class Gate:
         if not gain > 0:
             return None
         moved = "the cost fell" if measure == "cost_change" else "precision rose"
+        amount = points(gain, digits=self._digits[measure])
         return (
-            f"But {moved} by {points(gain)} points, and that is what this rule aims at. To judge "
+            f"But {moved} by {amount} points, and that is what this rule aims at. To judge "
             f"by it, replace the limit on accuracy with one on {measure}."
         )
 
     def _advice(self) -> str:
         update = self._update
         against = text.concern(update.overall, update.by_group)
+        settle = None if self.conclusive else self._rows_to_settle()
         if not self.passed:
+            if set(self._deciding["metric"]) <= FLIPS:
+                return paragraph(self._about_flips(against), settle)
+            trade = TRADE if text.is_clearly_better(update.overall) else None
             if self.conclusive:
-                return paragraph("Do not release this update.", against, self._remedy())
-            return paragraph("Hold this update back.", against, self._rows_to_settle())
+                cause = "Find the cause, starting from the first check in the table."
+                return paragraph("Do not release this update.", against, cause, trade)
+            return paragraph("Hold this update back.", against, settle, trade)
         if not self.conclusive:
-            return paragraph(
-                against, "Release it only if you can accept the doubt.", self._rows_to_settle()
-            )
+            return paragraph(against, "Release it only if you can accept the doubt.", settle)
         if against:
             return f"{against} Your limits allow that, so release it only if you meant them to."
-        if doubt := self._other_doubt():
-            return f"It is within your limits, but they do not settle it. {doubt}"
-        return "It is within your limits, and nothing shows it to be worse: ship it."
-
-    def _other_doubt(self) -> str | None:
-        """Say why a clear pass is not yet a reason to ship."""
-        update = self._update
         if update.warnings:
-            return update.warnings[0]
-        if not harms.measures(update.overall):
-            return "Without outcomes, nothing shows that it is as good as the old model."
-        if update._run.outcomes_are_skewed:
-            return text.UNJUDGED
-        if not self.checks["clear"].all():
-            return "There are too few outcomes to rule out gross harm."
-        return None
+            return "It is within your limits, but the warning leaves that in doubt."
+        checked = [METRICS[name].harm for name in harms.judged_by(update.overall)]
+        if not checked:
+            return (
+                "It is within your limits, but they do not settle it. Without outcomes, nothing "
+                "shows that it is as good as the old model."
+            )
+        where = ", overall or in any group given" if len(update.by_group) else ""
+        return (
+            "It is clearly within your limits and the guards, and shows no clear "
+            f"{' or '.join(checked)}{where}: ship it."
+        )
 
-    def _remedy(self) -> str:
-        if set(self._deciding["metric"]) == {"flip_rate"} and not self._update._run.anchored:
-            return text.FEWER_FLIPS
-        return "Find the cause, starting from the first check in the table."
+    def _about_flips(self, against: str | None) -> str:
+        """Give the ways forward for an update that fails only on flips."""
+        update = self._update
+        failed = self._deciding
+        room = (failed["allowed"] / failed["value"]).clip(upper=1).fillna(1).min()
+        budget = HEADROOM * room * update.overall.loc["flip_rate", "value"]
+        spend = f"retrain each month with {text.flip_budget(update._run)} set to {budget:.2g}"
+        if update._run.outcomes_are_skewed or not text.is_clearly_better(update.overall):
+            return paragraph("Do not release this update.", against, f"To flip fewer, {spend}.")
+        return paragraph(
+            "The new model is clearly better overall, and fails only on flips.",
+            against,
+            "If the data have drifted, next month's will fail too. Either accept the flips once, "
+            f"by raising the limit for this release, or {spend}, which catches up in steps.",
+        )
 
     def _rows_to_settle(self) -> str:
         doubts = self._deciding
         run = self._update._run
-        if run.outcomes_are_skewed and any(
-            METRICS[name].uses_outcomes for name in doubts["metric"]
-        ):
-            return text.UNJUDGED
+        if any(METRICS[name].uses_outcomes for name in doubts["metric"]):
+            if run.outcomes_are_of_one_class:
+                return "To judge it, get outcomes of the other classes."
+            if run.outcomes_are_skewed:
+                return text.UNJUDGED
         if (doubts["n"] == 0).any():
             return "A group has no outcomes. Get some, or leave it out."
         over = doubts[doubts["value"] > doubts["allowed"]]
@@ -199,7 +228,7 @@ class Gate:
         else:
             growth = growth_to_settle(over, any_will_do=True)
         if growth > MAX_GROWTH:
-            return "No likely number of rows would settle it, so widen the limit or merge groups."
+            return "No likely number of rows would settle it, so widen the limit, or merge groups."
         n_rows = float(f"{growth * run.n_test:.2g}")
         source = " from new units" if run.grouped else ""
         return (
@@ -212,7 +241,17 @@ class Gate:
         checks = worst_first(self.checks)
         on_groups = checks["attribute"] != ""
         chosen = checks[~on_groups | (on_groups.cumsum() <= MAX_LISTED)]
-        return [_listed(check) for check in chosen.itertuples()]
+        return [
+            Listed(
+                who=text.who(check),
+                what=METRICS[check.metric].harm + " (guard)" * check.guard,
+                found=self._found(check),
+                allowed=_allowed(check),
+                standing=_standing(check),
+                passed=check.passed,
+            )
+            for check in chosen.itertuples()
+        ]
 
     def _unlisted(self) -> str:
         checks = worst_first(self.checks)
@@ -221,13 +260,37 @@ class Gate:
             return ""
         counts = pd.Series([_standing(check) for check in rest.itertuples()]).value_counts()
         counted = ", ".join(f"{n:,} “{standing}”" for standing, n in counts.items())
-        return f"{len(rest):,} more checks on groups are not listed: {counted}."
+        return f"{len(rest):,} more checks on groups and classes are not listed: {counted}."
 
     def _as_text(self) -> str:
         table = pd.DataFrame(self._listed()).drop(columns="passed").map(printable)
         table.columns = ["rows", "check, in points", "found (95% interval)", "allowed", "result"]
         parts = [wrap(self.summary), table.to_string(index=False), wrap(self._unlisted())]
         return "\n\n".join(filter(None, parts))
+
+    def _found(self, check: Any, unit: str = "") -> str:
+        if check.n == 0:
+            return "no outcomes"
+        if not text.has_figures(check):
+            return "too few rows to show"
+        if pd.isna(check.value):
+            return "undefined"
+        return text.with_interval(check, digits=self._digits.get(check.metric, 1), unit=unit)
+
+    def _reason(self, check: Any) -> str:
+        who = "Overall" if check.attribute == "" else f"For {text.who(check)}"
+        if check.attribute != "" and text.has_figures(check):
+            who += f" ({check.n:,} rows)"
+        amount = self._found(check, unit=" points")
+        found = f"{who}, {METRICS[check.metric].harm}: {amount}"
+        if not check.guard:
+            return f"{found}, where {_allowed(check)} is allowed."
+        if check.passed:
+            return f"{found}, where a guard allows {_allowed(check)}."
+        unless = f"set a limit on {check.metric}"
+        if check.attribute != "":
+            unless = "raise max_class_loss (--max-class-loss)"
+        return f"{found}. A guard allows {_allowed(check)}, unless you {unless}."
 
 
 def _outermost(checks: pd.DataFrame) -> pd.DataFrame:
@@ -237,21 +300,9 @@ def _outermost(checks: pd.DataFrame) -> pd.DataFrame:
     return checks[checks.index.isin(kept)]
 
 
-def _who(check: Any) -> str:
-    return "all" if check.attribute == "" else f"{check.attribute} = {check.group}"
-
-
-def _found(check: Any) -> str:
-    if check.n == 0:
-        return "no outcomes"
-    if check.attribute != "" and check.n < grouped.FEWEST_SHOWN:
-        return "too few rows to show"
-    if pd.isna(check.value):
-        return "undefined"
-    return f"{points(check.value)} ({points(check.low)} to {points(check.high)})"
-
-
 def _allowed(check: Any) -> str:
+    if check.guard and not text.has_figures(check):  # it would give away the class's recall
+        return "a share of its recall"
     return f"{100 * check.allowed:.3g}"
 
 
@@ -259,23 +310,3 @@ def _standing(check: Any) -> str:
     if not check.passed and not check.value > check.allowed:
         return "not shown to be within"
     return STANDINGS[check.passed, check.clear]
-
-
-def _listed(check: Any) -> Listed:
-    harm = METRICS[check.metric].harm
-    what = f"{harm} (guard)" if check.guard else harm
-    return Listed(_who(check), what, _found(check), _allowed(check), _standing(check), check.passed)
-
-
-def _reason(check: Any) -> str:
-    who = "Overall" if check.attribute == "" else f"For {_who(check)}"
-    if check.attribute != "" and check.n >= grouped.FEWEST_SHOWN:
-        who += f" ({check.n:,} rows)"
-    found = _found(check).replace(" (", " points (")
-    if check.guard:
-        allowed = (
-            f". Over {_allowed(check)} is gross harm, unless you set a limit on {check.metric}"
-        )
-    else:
-        allowed = f", where {_allowed(check)} is allowed"
-    return f"{who}, {METRICS[check.metric].harm}: {found}{allowed}."

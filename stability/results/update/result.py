@@ -1,18 +1,19 @@
 """An update's tables, and their text, figure and page."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stability.checks.arguments import check_count
+from stability.checks.arguments import check_count, check_share
 from stability.inference.update import checks, harms
-from stability.inference.update.limits import given_limits
+from stability.inference.update.guards import GROSS_SHARE
+from stability.inference.update.limits import Limit, given_limits
 from stability.inference.update.metrics import METRICS
 from stability.results import grouped
 from stability.results.base import Result
-from stability.results.page import axis_end
-from stability.results.prose import View, in_points
+from stability.results.prose import View, in_points, points
 from stability.results.update import text
 from stability.results.update.gate import Gate
 from stability.results.update.text import UpdateRun
@@ -59,6 +60,7 @@ class Update(Result):
     transitions: pd.DataFrame
     by_row: pd.DataFrame
     reseed: pd.DataFrame
+    _guards: pd.DataFrame
     _run: UpdateRun
     #: A verdict for the advice and the page to follow.
     _gate: Gate | None = None
@@ -78,11 +80,12 @@ class Update(Result):
         max_group_accuracy_loss: float | None = None,
         strict: bool = False,
         min_group_size: int = 1,
+        max_class_loss: float = GROSS_SHARE,
     ) -> Gate:
         """Say whether the update may ship. Limits are fractions: 0.05 is five points.
 
-        Whatever the limits, it also fails an update that is clearly and grossly worse. Read more
-        in :doc:`the gate's method </gate>`.
+        Whatever the limits, its *guards* fail an update that is grossly worse. Read more in
+        :doc:`the gate's method </gate>`.
 
         Parameters
         ----------
@@ -95,15 +98,19 @@ class Update(Result):
         max_group_flips, max_group_negative_flips, max_group_accuracy_loss : float, optional
             Short for ``group_limits`` on the same three.
         strict : bool
-            Pass only if each whole 95% interval is within its limit, in every group however small.
+            Pass only if each whole 95% interval is within its limit, in every group however small,
+            and for every guard.
         min_group_size : int
             Without ``strict``, a smaller group fails only if it is clearly over the limit.
+        max_class_loss : float
+            The guards' limit on the share of its old recall that any class may lose.
 
         Returns
         -------
         Gate
         """
         min_rows = check_count("min_group_size", min_group_size)
+        class_loss = check_share("max_class_loss", max_class_loss)
         short = {
             "flips": max_flips,
             "negative_flips": max_negative_flips,
@@ -116,37 +123,54 @@ class Update(Result):
         }
         given = given_limits(short, limits, on_groups=False)
         given += given_limits(short_for_groups, group_limits, on_groups=True)
-        table = checks.check_all(
-            self.overall,
-            self.by_group,
-            given,
-            n_rows=self._run.n_test,
-            n_outcomes=self._run.n_outcomes or self._run.n_test,
-            outcomes_are_skewed=self._run.outcomes_are_skewed,
-            strict=strict,
-            min_rows=min_rows,
-        )
-        return Gate(table, self)
+        if not given:
+            raise ValueError("A gate needs at least one limit, such as max_flips=0.05.")
+
+        run = self._run
+        n_outcomes = run.n_outcomes or run.n_test
+        tables = []
+        for limit in given:
+            _require_no_guess(limit, run)
+            n_rows = n_outcomes if METRICS[limit.metric].uses_outcomes else run.n_test
+            tables.append(
+                checks.check_limit(
+                    self.overall,
+                    self.by_group,
+                    limit,
+                    n_rows=n_rows,
+                    strict=strict,
+                    min_rows=min_rows,
+                )
+            )
+        if not self._guards.empty:
+            tables.append(checks.check_guards(self._guards, given, class_loss, strict))
+        table = pd.concat(tables, ignore_index=True)
+        if run.outcomes_are_skewed or run.outcomes_are_of_one_class:
+            table = checks.in_doubt_of_outcomes(table, strict)
+        return Gate(table, self, strict)
 
     def _view(self) -> View:
         if self._gate is None:
             advice = text.advice(self.overall, self.by_group, self._run)
         else:
             advice = self._gate._advice()
+        table = in_points(self.overall)
+        for name, digits in text.digits(self.overall).items():
+            if digits > 1:
+                table.loc[name] = self.overall.loc[name].map(partial(points, digits=digits))
         return View(
             finding=text.finding(self.overall, self.by_group, self.gaps, self._run),
             advice=advice,
-            details=text.details(self.by_group, self.gaps, self.reseed, self._run),
-            tables=[in_points(self.overall)],
+            details=text.details(self.by_group, self.gaps, self.reseed, self._run, self._shared),
+            tables=[table],
             scope=text.scope(self._run),
         )
 
     def _draw(self) -> "Figure":
         from stability.results import theme
 
-        groups, n_groups = grouped.shown(
-            self.by_group, self.gaps, "flip_rate", [], grouped.MAX_DRAWN
-        )
+        every_group = grouped.with_gaps(self.by_group, self.gaps, "flip_rate", beside=[])
+        groups = grouped.shown(every_group, grouped.MAX_DRAWN)
         drawn = self.overall.loc[[name for name in self.overall.index if METRICS[name].worse]]
         heights = [0.9 + 0.21 * len(drawn), 1.1 + 0.21 * len(groups)]
         fig, (whole, compared) = theme.figure(2, 1, sum(heights), height_ratios=heights)
@@ -154,43 +178,43 @@ class Update(Result):
         theme.dots(whole, drawn, titles, [theme.INK] * len(drawn))
         whole.axvline(0, color=theme.GREY, linewidth=0.8)
         whole.set(title="What the update changes", xlabel="Points, with 95% intervals")
-        grouped.draw(compared, self.overall.loc[["flip_rate"]], groups, n_groups, "Flips")
+        grouped.draw(compared, self.overall.loc[["flip_rate"]], groups, len(every_group), "Flips")
         return fig
 
     def _page(self) -> dict[str, Any]:
         measures = harms.measures(self.overall)
         beside = [*measures[:1], *self.overall.index.intersection(["selection_rate_change"])]
-        groups = self._listed_groups(beside)
+        groups = grouped.of_metric(self.by_group, "flip_rate", beside)
+        harmed = [text.clear_harms(self.overall, self.by_group)]
+        if self._gate is not None:
+            harmed.append(self._gate.checks.query("not passed and not guard and value > allowed"))
+        harmed_groups = pd.concat(harmed).set_index(grouped.KEYS).index
+        groups["real"] = groups.index.droplevel(-1).isin(harmed_groups)
         leading = [*self.overall.index.intersection(["turnover"]), "flip_rate", *measures]
-        order = list(dict.fromkeys([*leading, *self.overall.index]))
-        shown = groups[groups["n"] >= grouped.FEWEST_SHOWN]
-        shown = shown.sort_values(["real", "n"], ascending=False).head(grouped.MAX_LISTED)
-        by_attribute = shown.sort_index().groupby("attribute", sort=False)
-        return {
+        return grouped.for_page(groups) | {
             "method": "Both models decided on the same rows, and neither was refitted.",
             "gate": self._gate,
             "metrics": METRICS,
+            "digits": text.digits(self.overall),
             "overall": self.overall,
             "leading": leading,
-            "others": order[len(leading) :],
+            "others": self.overall.index.drop(leading),
             "transitions": list(self.transitions.nlargest(MAX_TRANSITIONS, "n").itertuples()),
             "n_rarer": len(self.transitions) - MAX_TRANSITIONS,
-            "attributes": [(name, list(part.itertuples())) for name, part in by_attribute],
             "beside": beside,
-            "n_hidden": len(groups) - len(shown),
-            "axis": axis_end(shown),
         }
 
-    def _listed_groups(self, beside: list[str]) -> pd.DataFrame:
-        """Return each group's flips, some other metrics, and as ``real`` whether it is harmed."""
-        keys = grouped.KEYS
-        groups = self.by_group[self.by_group["metric"] == "flip_rate"].set_index(keys)
-        for metric in beside:
-            rows = self.by_group[self.by_group["metric"] == metric].drop_duplicates(keys)
-            rows = rows[rows["n"] >= grouped.FEWEST_SHOWN].set_index(keys)
-            groups = groups.join(rows[["value", "low", "high"]].add_prefix(f"{metric}_"))
-        harmed = [text.losing_groups(self.overall, self.by_group)]
-        if self._gate is not None:
-            harmed.append(self._gate.checks.query("not passed and value > allowed"))
-        groups["real"] = groups.index.isin(pd.concat(harmed).set_index(keys).index)
-        return groups.reset_index()
+
+def _require_no_guess(limit: Limit, run: UpdateRun) -> None:
+    """Refuse a limit whose meaning would rest on a guess about the input."""
+    if run.outcomes_are_of_one_class and METRICS[limit.metric].uses_outcomes:
+        raise ValueError(
+            f"A limit on {limit.metric} cannot be checked, since the outcomes are of one class, "
+            "bar a handful. If a blank outcome means the other class, write that class in. "
+            "Otherwise limit only the flips, with max_flips (--max-flips)."
+        )
+    if run.positive_is_guessed and (run.rule or limit.metric in ("tpr_change", "ppv_change")):
+        raise ValueError(
+            f"A limit on {limit.metric} depends here on which class is the positive one, and "
+            f"{run.positive!r} merely sorts last. Name the class, with positive (--positive)."
+        )

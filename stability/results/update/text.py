@@ -1,15 +1,17 @@
 """An update in words. With a gate, the advice follows the gate's verdict."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from stability.checks import privacy
 from stability.inference.update import harms
+from stability.inference.update.guards import GROSS_LOSS
 from stability.inference.update.metrics import METRICS
 from stability.results import grouped
 from stability.results.prose import change, paragraph, points, rate
 
-FEWER_FLIPS = "`AnchoredClassifier` retrains with fewer flips."
 UNJUDGED = "To judge the flips, get outcomes for a sample of the flipped rows."
 
 
@@ -29,6 +31,18 @@ class UpdateRun(NamedTuple):
     anchored: bool = False
     #: Whether outcomes are missing mostly for some kind of flip.
     outcomes_are_skewed: bool = False
+    outcomes_are_of_one_class: bool = False
+    #: Whether the positive class is merely the one that sorts last.
+    positive_is_guessed: bool = False
+
+
+def digits(overall: pd.DataFrame) -> dict[str, int]:
+    """Return each metric's decimals, in points. A rare class makes costs small."""
+    found = dict.fromkeys(overall.index, 1)
+    old_cost = overall["value"].get("old_cost", 0)
+    if old_cost > 0:  # three significant digits of it
+        found["old_cost"] = found["cost_change"] = max(-math.floor(math.log10(old_cost)), 1)
+    return found
 
 
 def finding(
@@ -64,9 +78,11 @@ def _quality(overall: pd.DataFrame, run: UpdateRun) -> str:
     accuracy = f"Accuracy goes from {old:.1%} to {new:.1%}"
     if measures == ["cost_change"]:
         before, added = overall.loc[["old_cost", "cost_change"], "value"]
+        n = digits(overall)["cost_change"]
         judged = (
-            f"The cost of mistakes per 100 rows goes from {points(before)} to "
-            f"{points(before + added)}, a change of {change(overall.loc['cost_change'])}. "
+            f"The cost of mistakes per 100 rows goes from {points(before, digits=n)} to "
+            f"{points(before + added, digits=n)}, a change of "
+            f"{change(overall.loc['cost_change'], digits=n)}. "
             f"{accuracy}, but the threshold does not aim at that."
         )
     elif measures == ["ppv_change"]:
@@ -82,24 +98,13 @@ def _quality(overall: pd.DataFrame, run: UpdateRun) -> str:
     return paragraph(partial, judged)
 
 
-def losing_groups(overall: pd.DataFrame, by_group: pd.DataFrame) -> pd.DataFrame:
-    """Return the groups that clearly lose by the rule's measure, if large enough to show."""
-    metric = next(iter(harms.measures(overall)), None)
-    if metric is None:
-        return by_group.iloc[:0]
-    return _large_enough(harms.clearly_harmed(by_group, metric))
-
-
-def _large_enough(groups: pd.DataFrame) -> pd.DataFrame:
-    return groups[groups["n"] >= grouped.FEWEST_SHOWN]
-
-
 def _losers(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
-    losers = losing_groups(overall, by_group)
-    if losers.empty:
-        return None
-    harm = METRICS[harms.measures(overall)[0]].harm
-    return f"Some groups clearly lose. Their {harm}, in points: {_listed(losers, sign='')}."
+    for metric in harms.measures(overall)[:1]:
+        losers = grouped.with_enough_people(harms.clearly_harmed(by_group, metric))
+        if len(losers):
+            listed = _listed(losers, sign="", digits=digits(overall)[metric])
+            return f"Some groups clearly lose. Their {METRICS[metric].harm}, in points: {listed}."
+    return None
 
 
 def _shifts(by_group: pd.DataFrame, gaps: pd.DataFrame) -> str | None:
@@ -108,7 +113,7 @@ def _shifts(by_group: pd.DataFrame, gaps: pd.DataFrame) -> str | None:
     changes = by_group[by_group["metric"] == metric].reset_index(drop=True)
     if changes.empty:
         return None
-    shifted = _large_enough(harms.clearly_harmed(by_group, metric))
+    shifted = grouped.with_enough_people(harms.clearly_harmed(by_group, metric))
     unlike = gaps[(gaps["metric"] == metric) & gaps["significant"]].set_index(grouped.KEYS)
     shifted = shifted[shifted.set_index(grouped.KEYS).index.isin(unlike.index)]
     if shifted.empty:
@@ -117,11 +122,10 @@ def _shifts(by_group: pd.DataFrame, gaps: pd.DataFrame) -> str | None:
     return f"The share of rows that are selected clearly shifts, in points: {listed}."
 
 
-def _listed(groups: pd.DataFrame, sign: str) -> str:
+def _listed(groups: pd.DataFrame, sign: str, digits: int = 1) -> str:
     groups = grouped.outermost(groups)
     named = [
-        f"{row.attribute} = {row.group}, {points(row.value, sign)} "
-        f"({points(row.low, sign)} to {points(row.high, sign)})"
+        f"{who(row)}, {with_interval(row, sign, digits)}"
         for row in groups.head(grouped.MAX_NAMED).itertuples()
     ]
     if len(groups) > len(named):
@@ -129,8 +133,30 @@ def _listed(groups: pd.DataFrame, sign: str) -> str:
     return "; ".join(named)
 
 
+def has_figures(row: Any) -> bool:
+    """Say whether a harm is that of all rows, or of a group that may be printed."""
+    return row.attribute == "" or privacy.are_enough(row.people)
+
+
+def who(row: Any) -> str:
+    """Name those who bear a harm."""
+    if row.attribute == "":
+        return "all"
+    return f"{row.attribute} = {row.group if has_figures(row) else privacy.WITHHELD}"
+
+
+def with_interval(row: Any, sign: str = "", digits: int = 1, unit: str = "") -> str:
+    """Write a harm in points."""
+    value, low, high = (points(each, sign, digits) for each in (row.value, row.low, row.high))
+    return f"{value}{unit} ({low} to {high})"
+
+
 def details(
-    by_group: pd.DataFrame, gaps: pd.DataFrame, reseed: pd.DataFrame, run: UpdateRun
+    by_group: pd.DataFrame,
+    gaps: pd.DataFrame,
+    reseed: pd.DataFrame,
+    run: UpdateRun,
+    shared: list[Any],
 ) -> str:
     """Set the flips against a reseed's and between groups, and say how the models were read."""
     sentences: list[str | None] = []
@@ -146,7 +172,7 @@ def details(
     if len(by_group):
         sentences.append(grouped.about_gaps(by_group, gaps, "flip_rate", "flip rate"))
     if run.positive is not None:
-        sentences.append(f"The positive class is {run.positive!r}.")
+        sentences.append(f"The positive class is {privacy.shown(run.positive, shared)!r}.")
     sentences.append(run.rule)
     if run.threshold is not None and run.threshold < 1:
         sentences.append(
@@ -170,20 +196,40 @@ def scope(run: UpdateRun) -> str:
     return text
 
 
+def clear_harms(overall: pd.DataFrame, by_group: pd.DataFrame) -> pd.DataFrame:
+    """Return each clear loss, overall or in a group: by metric, and then the surely large first."""
+    found = [harms.everyone(overall, "flip_rate").head(0)]
+    for metric in [*harms.judged_by(overall), *overall.index.intersection(["tpr_change"])]:
+        harm = pd.concat([harms.everyone(overall, metric), harms.of_groups(by_group, metric)])
+        harm = harm[harm["at_least"] > 0].sort_values("at_least", ascending=False, kind="stable")
+        # Any retrain trades a little recall for precision, or the reverse.
+        found.append(harm[harm["value"] > GROSS_LOSS] if metric == "tpr_change" else harm)
+    return pd.concat(found, ignore_index=True)
+
+
 def concern(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
-    """Say what speaks clearly against the update, whatever the limits."""
-    for metric in dict.fromkeys([*harms.measures(overall), *harms.gross_harms(overall)]):
-        harm = harms.everyone(overall, metric).iloc[0]
-        if harm["low"] > 0:
-            return (
-                f"The new model is clearly worse, with {points(harm['value'])} points of "
-                f"{METRICS[metric].harm}."
-            )
-    losers = losing_groups(overall, by_group)
-    if losers.empty:
+    """Name the largest clear harm by the rule's measure, and any larger one by another."""
+    found = clear_harms(overall, by_group)
+    if found.empty:
         return None
-    worst = losers.iloc[0]
-    return f"The new model is clearly worse for {worst['attribute']} = {worst['group']}."
+    clauses = []
+    for harm in found.loc[sorted({0, found["at_least"].idxmax()})].itertuples():
+        where = "overall" if harm.attribute == "" else f"for {who(harm)}"
+        size = points(harm.value, digits=digits(overall)[harm.metric])
+        amount = f"{size} points of " if has_figures(harm) else ""
+        clauses.append(f"{where}, with {amount}{METRICS[harm.metric].harm}")
+    return f"The new model is clearly worse {'; and '.join(clauses)}."
+
+
+def is_clearly_better(overall: pd.DataFrame) -> bool:
+    """Say whether all rows together clearly gain, by a measure of the rule's, and lose by none."""
+    found = [harms.everyone(overall, name).iloc[0] for name in harms.measures(overall)]
+    return any(harm["high"] < 0 for harm in found) and not any(harm["low"] > 0 for harm in found)
+
+
+def flip_budget(run: UpdateRun) -> str:
+    """Name that option, and its estimator unless the new model is known to be one."""
+    return "`flip_budget`" if run.anchored else "the `flip_budget` of `AnchoredClassifier`"
 
 
 def advice(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> str:
@@ -197,8 +243,8 @@ def advice(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> str
         return "Check some of the flipped rows, or run this again once the outcomes are known."
     if run.outcomes_are_skewed:
         return UNJUDGED
-    fewer = None if run.anchored else FEWER_FLIPS
-    if any(harms.everyone(overall, metric)["high"].item() < 0 for metric in measures):
+    fewer = f"To cap the flips, retrain with {flip_budget(run)}."
+    if is_clearly_better(overall):
         return paragraph("The gain is clear. Give limits to the gate, to decide on release.", fewer)
     return paragraph(
         "These rows show no clear gain for the flips, so ask if they are needed.", fewer
