@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from stability.asking.rules import Likeliest
 from stability.checks.labels import HANDFUL, counted_classes
 from stability.inference.intervals import ALPHA
 from stability.inference.update import harms
@@ -41,7 +42,7 @@ def measure(pair: OldAndNew, units: np.ndarray, overall: pd.DataFrame) -> pd.Dat
     are_real, is_mean_real = _real_losses(pair)
 
     tables = []
-    for metric, allowed in _gross_harms(overall).items():
+    for metric, allowed in _gross_harms(overall, pair).items():
         harm = harms.everyone(overall, metric, len(units))
         is_real = harm["low"].item() > 0 or (metric == "balanced_accuracy_change" and is_mean_real)
         if metric in by_rows.index:
@@ -50,10 +51,14 @@ def measure(pair: OldAndNew, units: np.ndarray, overall: pd.DataFrame) -> pd.Dat
     return pd.concat([*tables, _of_classes(pair, units, are_real)], ignore_index=True)
 
 
-def _gross_harms(overall: pd.DataFrame) -> dict[str, float]:
+def _gross_harms(overall: pd.DataFrame, pair: OldAndNew) -> dict[str, float]:
     # Accuracy is left out, since it may be traded for a rare class on purpose.
     guarded = [name for name in harms.judged_by(overall) if name != "accuracy_change"]
-    found = dict.fromkeys(guarded, GROSS_LOSS)
+    # A class that neither model gives cannot change, and must not dilute a mean over classes.
+    counted = np.flatnonzero(counted_classes(pair.y, len(pair.classes)))
+    is_given = np.isin(counted, pair.old) | np.isin(counted, pair.new)
+    share = is_given.mean() if isinstance(pair.rule, Likeliest) else 1
+    found = dict.fromkeys(guarded, GROSS_LOSS * share)
     if "cost_change" in found:
         found["cost_change"] = GROSS_RISE * overall.loc["old_cost", "value"]
     return found

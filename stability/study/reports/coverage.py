@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from stability.study.display import Table, bounded, number, span
+from stability.study.display import Table, bounded, number, show, span
 from stability.study.reports.counts import coverage_error, percent_interval
 from stability.study.results import Results
 
@@ -71,6 +71,23 @@ def just_over_table(run: Results) -> Table:
         "Updates that pass a strict limit which they truly break, in percent, with 95% intervals."
     )
     return Table(rows, caption, corner="The group's rows")
+
+
+def mistakes(updates: pd.DataFrame) -> tuple[float, float]:
+    """Return the percentage of some updates that the guards misjudge, and its SE over splits."""
+    is_wrong = updates["passed"] == (updates["kind"] == "harmful")
+    by_split = 100 * is_wrong.groupby(updates["split"]).mean()
+    return by_split.mean(), by_split.sem()
+
+
+def guards_table(run: Results) -> Table:
+    """Tabulate how often the guards stop a harmless retrain, and pass a harmful one."""
+    labels = {"harmless": "Harmless, but fails", "harmful": "Harmful, but passes"}
+    rows: dict[str, dict[str, str]] = {}
+    for (rule, kind), own in run.table("guards.csv.gz").groupby(["rule", "kind"], sort=False):
+        rows.setdefault(rule, {})[labels[kind]] = show(mistakes(own))
+    caption = "The guards' mistakes, in percent of updates, ± a standard error over splits."
+    return Table(rows, caption, corner="Rule")
 
 
 def _by_limit(trials: pd.DataFrame, counts: pd.Series, by: str) -> dict[str, dict[str, str]]:
