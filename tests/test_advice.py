@@ -209,7 +209,7 @@ def test_a_group_over_its_limit_comes_before_those_with_no_flips(strict):
     old = np.arange(len(town)) % 2
     update = audit_update(old, old ^ flips, sensitive_features={"town": town})
     gate = update.gate(max_group_flips=0.05, strict=strict)
-    assert "town = 19 " in gate.reasons[0] and gate._listed()[0].who == "town = 19"
+    assert "town = 19 " in gate.reasons[0] and gate._listed()["who"][0] == "town = 19"
 
 
 def test_a_small_cost_gets_three_digits():

@@ -77,7 +77,7 @@ def read_scores(values: Any, name: str, y: np.ndarray | None, *, ranks: bool = F
     if not _has_columns(values):
         scores = one_column(values, name).to_numpy(float)
         if not ranks:
-            _require_probabilities(scores, name)
+            supplied.as_probabilities(scores, name)
         return Answer(name, scores=scores)
     (scores,) = supplied.as_probabilities(np.asarray(values)[None], name)
     if not isinstance(values, pd.DataFrame) or isinstance(values.columns, pd.RangeIndex):
@@ -85,14 +85,6 @@ def read_scores(values: Any, name: str, y: np.ndarray | None, *, ranks: bool = F
     if y is not None and set(values.columns).isdisjoint(pd.unique(y)):
         return Answer(name, scores=scores, headings=tuple(values.columns))
     return Answer(name, scores=scores, classes=class_labels(values.columns, f"{name}'s columns"))
-
-
-def _require_probabilities(scores: np.ndarray, name: str) -> None:
-    if scores.min() < 0 or scores.max() > 1:
-        raise ValueError(
-            f"{name} must lie in [0, 1]; its scores run from {scores.min():g} to {scores.max():g}. "
-            "Put them on that scale, or in an update rank by them with top (--top)."
-        )
 
 
 def _has_columns(values: Any) -> bool:
@@ -131,9 +123,8 @@ def shared_classes(answers: list[Answer], y: np.ndarray | None, given: Any) -> n
             "The probability columns of old and new cannot be aligned. Pass DataFrames whose "
             "columns are named after the classes."
         )
-    shaped_as_scores = np.empty((1, 0, widths.pop() or 0)) if widths else None
     try:
-        return supplied.resolve_classes(given, list(seen.items()), shaped_as_scores)
+        return supplied.resolve_classes(given, list(seen.items()), next(iter(widths), None))
     except ValueError as error:
         raise ValueError(
             f"The columns cannot be aligned with the labels. {error} If an outcome means that it "

@@ -64,7 +64,10 @@ def as_probabilities(p: np.ndarray, name: str) -> np.ndarray:
     if np.isnan(lowest):
         raise ValueError(f"{name} has missing values.")
     if lowest < 0 or p.max() > 1:
-        raise ValueError(f"{name} must lie in [0, 1]; they run from {lowest} to {p.max()}.")
+        raise ValueError(
+            f"{name} must lie in [0, 1]; its scores run from {lowest:g} to {p.max():g}. Put them "
+            "on that scale, or in an update rank by them with top (--top)."
+        )
     if p.ndim == 3 and p.shape[2] == 1:
         return p[..., 0]  # as a network with one output gives them
     if p.ndim == 3:
@@ -101,13 +104,10 @@ def distinct_labels(labels: np.ndarray) -> np.ndarray:
 
 
 def resolve_classes(
-    given: Any, seen: list[tuple[str, np.ndarray]], p: np.ndarray | None
+    given: Any, seen: list[tuple[str, np.ndarray]], n_columns: int | None
 ) -> np.ndarray:
-    """Return the classes: those given, or else what the labels and the columns of ``p`` imply."""
+    """Return the classes: those given, or else what the labels and so many scores imply."""
     found = classes_of(seen) if seen else np.array([0])
-    n_columns = None
-    if p is not None:
-        n_columns = 2 if p.ndim == 2 else p.shape[2]
     if given is None:
         classes = _implied_classes(found, n_columns)
     else:

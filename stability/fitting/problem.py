@@ -1,6 +1,5 @@
 """A user's model and rows, checked, split into training and test rows, and ready to refit."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -74,6 +73,8 @@ class Problem:
     test_size: float | None
     warnings: list[str]
     libraries: list[str]
+    #: Keywords for the fit loop: the user's choice of workers, cache and progress bar.
+    running: dict[str, Any]
 
     @property
     def y_for_shares(self) -> np.ndarray:
@@ -97,16 +98,11 @@ class Problem:
             "libraries": self.libraries,
         }
 
-    def fit(
-        self,
-        jobs: Mapping[str, Refits],
-        n_jobs: int | None = None,
-        cache_dir: str | os.PathLike[str] | None = None,
-        progress: bool = False,
-        **options: Any,
-    ) -> dict[str, Arrays]:
+    def fit(self, jobs: Mapping[str, Refits], **options: Any) -> dict[str, Arrays]:
         """Refit each estimator by its plan, and return the predictions. Options are a `Task`'s."""
-        if cache_dir is not None:  # labels alone might not show that a model has changed
+        if (
+            self.running.get("cache_dir") is not None
+        ):  # labels alone might not show that a model has changed
             options["keep_scores"] = True
         ready = {}
         tasks = {}
@@ -124,8 +120,7 @@ class Problem:
                 params=dict.fromkeys(keywords, self.units) | fit_params(params, self.X),
                 **options,
             )
-        finished = run(tasks, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress, verify=True)
-        return finished.outputs
+        return run(tasks, **self.running, verify=True).outputs
 
     def despite_rare_classes(self, plan_and_fit: Callable[[], Found]) -> tuple[Found, list[str]]:
         """Plan and fit, starting again without any sample that fails for want of a rare class."""
@@ -166,6 +161,7 @@ def prepare(
     random_state: Any,
     sensitive_features: Any = None,
     hold_out: bool = True,
+    **running: Any,
 ) -> Problem:
     """Check everything that can be checked before a fit.
 
@@ -220,6 +216,7 @@ def prepare(
         test_size=float(test_size) if X_test is None and hold_out else None,
         warnings=warnings,
         libraries=libraries_of(estimators),
+        running=running,
     )
 
 

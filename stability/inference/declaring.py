@@ -16,7 +16,7 @@ class Term(NamedTuple):
     value: np.ndarray
     #: Rows × resamples: how each resample moves the value, on the scale of an observation in a
     #: mean, and up to a constant for each row. None if the resamples play no part.
-    influence: np.ndarray | None = None
+    influence: Any = None
 
     @classmethod
     def mean_of(cls, values: np.ndarray) -> "Term":
@@ -24,17 +24,17 @@ class Term(NamedTuple):
         return cls(values.mean(axis=-1), values)
 
 
-#: Computes a term from a block of rows, or returns None if the block lacks what it needs.
-RowTerm = Callable[[Any], Term | None]
+#: Computes a term from a block of rows. A plain array is a value that no resample moves.
+RowTerm = Callable[[Any], Term | np.ndarray]
 
 
-def rows(block: Any) -> Term:
+def rows(block: Any) -> np.ndarray:
     """Count the rows."""
-    return Term(block.sizes)
+    return block.sizes
 
 
 class Metric(NamedTuple):
-    """A metric. It is left out of a result if any of its terms cannot be computed."""
+    """A metric. It is left out of a result if the rows lack anything that it needs."""
 
     name: str
     #: In plain words, for a report's reader.
@@ -45,6 +45,8 @@ class Metric(NamedTuple):
     #: changes nothing. It must be plain arithmetic, since `RowSums.evaluate` passes it complex
     #: numbers to find its slope: compare only a total's ``real`` part, and never take ``abs``.
     formula: Callable[..., np.ndarray] = np.divide
+    #: The attributes of a block that its terms read, and that may be None.
+    needs: tuple[str, ...] = ()
     lowest: float = 0
     #: If so, its highest value is log₂ of the number of classes, and otherwise 1.
     in_bits: bool = False
@@ -63,9 +65,9 @@ class Metric(NamedTuple):
         return self.name.replace("_", " ").capitalize()
 
 
-def row_mean(name: str, meaning: str, term: RowTerm, *, in_bits: bool = False) -> Metric:
+def row_mean(name: str, meaning: str, term: RowTerm, *needs: str, in_bits: bool = False) -> Metric:
     """Declare the commonest kind of metric: the mean of one term."""
-    return Metric(name, meaning, (term, rows), in_bits=in_bits, by_row=True)
+    return Metric(name, meaning, (term, rows), needs=needs, in_bits=in_bits, by_row=True)
 
 
 def mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from stability.inference.declaring import Metric, RowTerm, rows
+from stability.inference.declaring import Metric, RowTerm, Term, rows
 
 #: So small that its square is lost to rounding: see `RowSums.evaluate`.
 COMPLEX_STEP = 1e-20
@@ -61,11 +61,15 @@ class RowSums:
     def __init__(
         self, source: RowBlocks, metrics: Iterable[Metric], cells: np.ndarray, units: np.ndarray
     ) -> None:
-        metrics = list(metrics)
+        one_row = source.block(slice(1))
+        self.metrics = [
+            metric
+            for metric in metrics
+            if all(getattr(one_row, name) is not None for name in metric.needs)
+        ]
         self.classes = source.classes
-        #: Where each term that can be computed lies among the columns of ``terms``.
-        self.columns = _term_columns(metrics, source.block(slice(1)))
-        self.metrics = [m for m in metrics if {*m.terms, *m.by_resample} <= set(self.columns)]
+        #: Where each term lies among the columns of ``terms``.
+        self.columns = _term_columns(self.metrics, one_row)
         n_terms = max(columns.stop for columns in self.columns.values())
 
         distinct_cells, self.cells = np.unique(cells, return_inverse=True)
@@ -149,8 +153,7 @@ class RowSums:
         cells, over_cells = summing_matrix(self.cells[part])
         noise = np.zeros_like(self.terms[part])
         for term, columns in self.columns.items():
-            computed = term(block)
-            assert computed is not None  # the first block had it
+            computed = _computed(term, block)
             self.terms[part, columns] = np.atleast_2d(computed.value).T
             if computed.influence is None:
                 continue
@@ -177,15 +180,19 @@ class RowSums:
 
 
 def _term_columns(metrics: list[Metric], one_row: Any) -> dict[RowTerm, slice]:
-    """Try each term on a block of one row, to learn if it can be computed and how wide it is."""
+    """Try each term on a block of one row, to learn how wide it is."""
     needed: list[RowTerm] = [rows]  # first, as `Sums` promises
     for metric in metrics:
         needed += metric.terms + metric.by_resample
     columns = {}
     start = 0
     for term in dict.fromkeys(needed):
-        computed = term(one_row)
-        if computed is not None:
-            columns[term] = slice(start, start + computed.value.size)
-            start += computed.value.size
+        width = _computed(term, one_row).value.size
+        columns[term] = slice(start, start + width)
+        start += width
     return columns
+
+
+def _computed(term: RowTerm, block: Any) -> Term:
+    found = term(block)
+    return found if isinstance(found, Term) else Term(found)

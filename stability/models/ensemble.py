@@ -25,9 +25,8 @@ from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import row_table
-from stability.inference.decisions import about_top, scores_of
+from stability.inference.decisions import scores_of
 from stability.models.wrapping import Wrapper
-from stability.questions.audit import about_members
 from stability.results.audit_result import Audit, AuditRun
 
 #: The values that `audit` gives by default to the schemes' options.
@@ -199,8 +198,7 @@ class ApproximatingEnsemble(Wrapper):
         shares = test_rows.y
         if shares is None:
             shares = encode(y, test_rows.classes)
-        found = about_members(predictions, SCHEMES[self._facts["resampling"]], shares)
-        found += about_top(predictions.rule, scores_of(members))
+        found = predictions.warnings(shares, scores_of(members), SCHEMES[self._facts["resampling"]])
         found += test_rows.about_untrained_classes(self.classes_)
         run = AuditRun(n_test=len(test_rows.index), **self._facts)
         warnings = self._warnings + cautions.announce(found)

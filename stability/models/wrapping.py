@@ -89,7 +89,13 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if np.asarray(y).dtype.kind in "fc":
             check_classification_targets(check_array(y, ensure_2d=False, input_name="y"))
         return prepare(
-            [self.estimator], X, y, groups=groups, random_state=self.random_state, hold_out=False
+            [self.estimator],
+            X,
+            y,
+            groups=groups,
+            random_state=self.random_state,
+            hold_out=False,
+            n_jobs=self.n_jobs,
         )
 
     def _fit_members(
@@ -101,7 +107,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         def plan_and_fit() -> tuple[list[Fit], Arrays]:
             fits = plan()
             jobs = {"members": Refits(self.estimator, fits, params)}
-            return fits, problem.fit(jobs, n_jobs=self.n_jobs, keep_model=True)["members"]
+            return fits, problem.fit(jobs, keep_model=True)["members"]
 
         try:
             (fits, outputs), warnings = problem.despite_rare_classes(plan_and_fit)

@@ -9,10 +9,10 @@ from stability.asking.parts import describe
 from stability.checks import cautions
 from stability.checks.arguments import check_count, check_share
 from stability.fitting.problem import Refits, prepare
-from stability.fitting.schemes import SCHEMES, Plan, Scheme, choose_scheme
+from stability.fitting.schemes import SCHEMES, Plan, choose_scheme
 from stability.fitting.store import Arrays
 from stability.inference.audit.predictions import Predictions
-from stability.inference.decisions import about_top, scores_of
+from stability.inference.decisions import scores_of
 from stability.results.audit_result import Audit, AuditRun
 
 
@@ -141,6 +141,9 @@ def audit(
         test_size=test_size,
         random_state=random_state,
         sensitive_features=sensitive_features,
+        n_jobs=n_jobs,
+        cache_dir=cache_dir,
+        progress=progress,
     )
     rule = rule_for(estimator, problem.test_rows.classes, positive, threshold, top)
     n_train = len(problem.sampler.train)
@@ -156,17 +159,13 @@ def audit(
             "reference": Refits(estimator, [plan.reference], params),
             "members": Refits(estimator, plan.members, params),
         }
-        fitted = problem.fit(
-            jobs, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress, keep_scores=top is not None
-        )
-        return plan, fitted
+        return plan, problem.fit(jobs, keep_scores=top is not None)
 
     (plan, fitted), late = problem.despite_rare_classes(plan_and_fit)
     predictions = Predictions.of_fits(
         problem.test_rows, rule, fitted["members"], fitted["reference"], scheme.pairing
     ).following_own_rule()
-    late += about_members(predictions, scheme, problem.y_for_shares)
-    late += about_top(rule, scores_of(fitted["members"]))
+    late += predictions.warnings(problem.y_for_shares, scores_of(fitted["members"]), scheme)
     warnings += cautions.announce(late)
 
     run = AuditRun(
@@ -181,13 +180,3 @@ def audit(
     recorded = {"estimator": describe(estimator)} | problem.settings | chosen.settings
     shared = problem.shared_classes
     return Audit._of(predictions, problem.test_rows, run, warnings, shared, **recorded)
-
-
-def about_members(predictions: Predictions, scheme: Scheme, y: Any) -> list[str]:
-    """Say what the fitted members' predictions give cause for. ``y`` has the classes' shares."""
-    shares = y if predictions.rule.top is None else None  # the user chose how few are selected
-    found = cautions.about_collapse(predictions.labels, predictions.classes, shares)
-    found += cautions.about_small_classes(predictions.y, predictions.classes)
-    if scheme.if_identical and predictions.are_identical():
-        found.append(scheme.if_identical)
-    return found + predictions.about_ties()

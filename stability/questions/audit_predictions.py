@@ -12,7 +12,6 @@ from stability.checks.attributes import attribute_table
 from stability.checks.labels import class_labels, encode
 from stability.fitting.problem import EvaluationRows
 from stability.inference.audit.predictions import Predictions, by_class
-from stability.inference.decisions import about_top
 from stability.results.audit_result import Audit, AuditRun
 
 
@@ -114,12 +113,16 @@ def audit_predictions(
     lists_classes = classes is not None
     if classes is None:
         classes = supplied.named_columns(probabilities, seen)
-    classes = supplied.resolve_classes(classes, seen, p)
+    n_scored = None
+    if p is not None:
+        n_scored = 2 if p.ndim == 2 else p.shape[2]
+    classes = supplied.resolve_classes(classes, seen, n_scored)
     encoded = {name: encode(column, classes) for name, column in seen}
 
     rule = given_rule(classes, positive, threshold, top)
     predictions = _decided(classes, rule, labels, p, reference_probabilities, encoded)
-    messages = _cautions(predictions)
+    scores = () if p is None else (predictions.scores(each).T for each in predictions.probabilities)
+    messages = predictions.warnings(predictions.y, scores)
     if labels is not None and y is not None and not set(encoded["labels"]) <= set(encoded["y"]):
         if not lists_classes:
             voted = predictions.labels.ravel()
@@ -175,15 +178,3 @@ def _decided(
     if reference_p is not None and predictions.reference is None:
         return replace(predictions, reference=rule.decide(predictions.scores(reference_p)))
     return predictions
-
-
-def _cautions(predictions: Predictions) -> list[str]:
-    # With a top share, the user chose how few are selected, so y's shares are no yardstick.
-    y = predictions.y if predictions.rule.top is None else None
-    messages = cautions.about_collapse(predictions.labels, predictions.classes, y)
-    messages += cautions.about_small_classes(predictions.y, predictions.classes)
-    messages += predictions.about_ties(supplied=True)
-    if predictions.probabilities is not None:
-        scores = (predictions.scores(member).T for member in predictions.probabilities)
-        messages += about_top(predictions.rule, scores)
-    return messages

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -137,6 +136,9 @@ def compare(
         random_state=random_state,
         sensitive_features=sensitive_features,
         hold_out=False,
+        n_jobs=n_jobs,
+        cache_dir=cache_dir,
+        progress=progress,
     )
     classes = problem.test_rows.classes
     picking = picking_rows(problem)
@@ -150,14 +152,13 @@ def compare(
 
     # Plan, fits and decisions.
     def run_trials() -> PairedTrials:
-        fit = partial(problem.fit, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
-        trials = PairedTrials(problem, entrants, baseline, n_splits=n_resamples, fit=fit)
-        run_in_stages(trials, picking, allowed, stop_early=stop_early, progress=progress)
+        trials = PairedTrials(problem, entrants, baseline, n_splits=n_resamples)
+        run_in_stages(trials, picking, allowed, stop_early=stop_early)
         if trials.stopped and _has_harmful_leader(trials, tolerance):
             # The others may have been stopped for trailing a model that cannot win.
             trials.stopped.clear()
             trials.predictions.clear()
-            run_in_stages(trials, picking, allowed, stop_early=False, progress=progress)
+            run_in_stages(trials, picking, allowed, stop_early=False)
         return trials
 
     trials, about_redraws = problem.despite_rare_classes(run_trials)

@@ -1,7 +1,6 @@
 """Why a model's predictions flip, and what more seeds or more data would buy."""
 
 import os
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,13 +94,15 @@ def diagnose(
         groups_test=groups_test,
         test_size=test_size,
         random_state=random_state,
+        n_jobs=n_jobs,
+        cache_dir=cache_dir,
+        progress=progress,
     )
     classes = problem.test_rows.classes
     rule = rule_for(estimator, classes, positive=positive, threshold=threshold, top=top)
 
     # Plans, fits and decisions, down to each row's flips.
-    fit = partial(problem.fit, n_jobs=n_jobs, cache_dir=cache_dir, progress=progress)
-    experiments = Experiments(problem, estimator, params, rule, n_splits=n_resamples, fit=fit)
+    experiments = Experiments(problem, estimator, params, rule, n_splits=n_resamples)
     halves, about_redraws = problem.despite_rare_classes(experiments.halves)
     flips = halves.flips
     true_labels = None if top else problem.y_for_shares  # under top, the user chose the shares
@@ -138,9 +139,7 @@ def diagnose(
     )
     recorded = {"estimator": describe(estimator), "threshold": rule.threshold, "top": rule.top}
     return Diagnosis(
-        overall=tables.overall,
-        parts=tables.parts,
-        forecasts=tables.forecasts,
+        **tables,
         settings=recorded | problem.settings | run._asdict(),
         warnings=cautions.announce(warnings),
         _run=run,

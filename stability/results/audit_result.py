@@ -92,7 +92,6 @@ class Audit(Result):
         **recorded: Any,
     ) -> Self:
         """Tabulate some predictions. ``shared`` are classes known to be common in other rows."""
-        tables = audit_tables(predictions, test_rows)
         classes = predictions.classes
         in_test = privacy.shared_classes(
             classes, test_rows.units, predictions.y, predictions.ensemble
@@ -105,12 +104,7 @@ class Audit(Result):
         # No resampling is itself a fact: the predictions were supplied.
         facts = {k: v for k, v in run._asdict().items() if v is not None or k == "resampling"}
         return cls(
-            overall=tables.overall,
-            by_group=tables.by_group,
-            gaps=tables.gaps,
-            error_analysis=tables.error_analysis,
-            by_row=tables.by_row,
-            _curves=tables.curves,
+            **audit_tables(predictions, test_rows),
             settings=recorded | predictions.settings | facts,
             warnings=warnings,
             _run=run,

@@ -105,19 +105,19 @@ def draw(
         ax.plot(100 * end, place, ">", color=colours[place], markersize=4, clip_on=False)
 
 
-def outermost(groups: pd.DataFrame) -> pd.DataFrame:
-    """Leave out each intersection that lies inside another of these groups."""
+def outermost(groups: pd.DataFrame, alike: str = "metric") -> pd.DataFrame:
+    """Leave out each intersection that lies inside another group that is ``alike`` in a column."""
     keys = [
-        frozenset(zip(attribute.split(" & "), group.split(" & "), strict=False))
-        for attribute, group in zip(groups["attribute"], groups["group"], strict=True)
+        (kind, frozenset(zip(attribute.split(" & "), group.split(" & "), strict=False)))
+        for kind, attribute, group in groups[[alike, *KEYS]].to_numpy()
     ]
     listed = set(keys)
 
-    def is_inside(key: frozenset[tuple[str, str]]) -> bool:
+    def is_inside(kind: str, key: frozenset[tuple[str, str]]) -> bool:
         wider = (part for size in (1, 2) if size < len(key) for part in combinations(key, size))
-        return any(frozenset(part) in listed for part in wider)
+        return any((kind, frozenset(part)) in listed for part in wider)
 
-    return groups[~np.array([*map(is_inside, keys)], dtype=bool)]
+    return groups.loc[[not is_inside(*key) for key in keys]]
 
 
 def about_small(people: pd.Series) -> str | None:

@@ -22,11 +22,11 @@ class Block:
         self.rule = whole.rule
         self.labels = np.ascontiguousarray(whole.labels[:, rows].T)
         self.sizes = np.ones(len(self.labels))
-        self.y = None if whole.y is None else whole.y[rows]
-        self.reference = None if whole.reference is None else whole.reference[rows]
+        self.y: Any = None if whole.y is None else whole.y[rows]
+        self.reference: Any = None if whole.reference is None else whole.reference[rows]
         #: The probabilities of the members, and of the reference, or None.
         self.p: Any = None
-        self.reference_p = None
+        self.reference_p: Any = None
         if whole.probabilities is not None:
             self.p = whole.scores(whole.probabilities[:, rows])
         if whole.reference_probabilities is not None:

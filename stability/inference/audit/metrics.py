@@ -28,9 +28,7 @@ def _disagreement(block: Block) -> Term:
     return Term(row_disagreement(block.votes.T), jackknife)
 
 
-def _flips(block: Block) -> Term | None:
-    if block.reference is None:
-        return None
+def _flips(block: Block) -> Term:
     return Term.mean_of(block.by_resample(block.labels != block.reference[:, None]))
 
 
@@ -70,36 +68,26 @@ def _kappa(
     return beyond_chance(flips / n, by_chance[..., None])
 
 
-def _actual(block: Block) -> Term | None:
-    if block.y is None:
-        return None
-    return Term(block.is_class(block.y) & block.whole.counted[:, None])
+def _actual(block: Block) -> np.ndarray:
+    return block.is_class(block.y) & block.whole.counted[:, None]
 
 
-def _right(block: Block) -> Term | None:
-    if block.y is None:
-        return None
+def _right(block: Block) -> Term:
     return Term.mean_of(block.by_resample(block.voted & block.is_class(block.y)[..., None]))
 
 
 # The members' probabilities.
 
 
-def _probability(block: Block) -> Term | None:
-    if block.p is None:
-        return None
+def _probability(block: Block) -> Term:
     return Term(block.mean[block.of_interest], block.by_resample(block.p[block.of_interest]))
 
 
-def _missed(block: Block) -> Term | None:
-    if block.p is None or block.y is None:
-        return None
+def _missed(block: Block) -> Term:
     return Term.mean_of(block.by_resample(1 - block.p[block.y, np.arange(len(block.y))]))
 
 
-def _std(block: Block) -> Term | None:
-    if block.p is None:
-        return None
+def _std(block: Block) -> Term:
     if block.pairing != "all":
         return Term.mean_of(_distance(block) / np.sqrt(2))
     p = block.distinct_p
@@ -110,9 +98,7 @@ def _std(block: Block) -> Term | None:
     return Term(std.mean(axis=0), squares.mean(axis=0))
 
 
-def _iqr(block: Block) -> Term | None:
-    if block.p is None:
-        return None
+def _iqr(block: Block) -> Term:
     if block.pairing != "all":
         return Term.mean_of(_distance(block) / 2)
     p = block.distinct_p
@@ -135,15 +121,11 @@ def _quantile(p: np.ndarray, ascending: np.ndarray, q: float) -> tuple[np.ndarra
     return found.value, (p > found.lower_neighbour[..., None]) * pull[..., None]
 
 
-def _squared_error(block: Block) -> Term | None:
-    if block.p is None or block.y is None:
-        return None
+def _squared_error(block: Block) -> Term:
     return _over_classes(block, np.square, block.is_class(block.y))
 
 
-def _from_reference(block: Block) -> Term | None:
-    if block.p is None or block.reference_p is None:
-        return None
+def _from_reference(block: Block) -> Term:
     return _over_classes(block, np.abs, block.reference_p)
 
 
@@ -154,18 +136,14 @@ def _over_classes(block: Block, size: np.ufunc, target: np.ndarray) -> Term:
     return Term.mean_of(block.by_resample(total / min(len(p), 2)))
 
 
-def _own_entropy(block: Block) -> Term | None:
-    if block.p is None:
-        return None
+def _own_entropy(block: Block) -> Term:
     if block.pairing != "all":
         first, second = block.paired_p
         return Term.mean_of((entropy(first) + entropy(second)) / 2)
     return Term.mean_of(block.entropy)
 
 
-def _entropy_of_mean(block: Block) -> Term | None:
-    if block.p is None:
-        return None
+def _entropy_of_mean(block: Block) -> Term:
     if block.pairing != "all":
         first, second = block.paired_p
         return Term.mean_of(entropy((first + second) / 2))
@@ -173,12 +151,9 @@ def _entropy_of_mean(block: Block) -> Term | None:
     return Term(entropy(block.mean), cross_entropy)
 
 
-def _surplus_entropy(block: Block) -> Term | None:
+def _surplus_entropy(block: Block) -> Term:
     overall = _entropy_of_mean(block)
     own = _own_entropy(block)
-    if overall is None or own is None:
-        return None
-    assert overall.influence is not None and own.influence is not None
     surplus = np.maximum(overall.value - own.value, 0)  # negative only by rounding
     return Term(surplus, overall.influence - own.influence)
 
@@ -193,28 +168,24 @@ def _ensemble_says(block: Block, label: np.ndarray, applies: np.ndarray | bool =
     return Term((block.ensemble == label) & applies, jackknife)
 
 
-def _ensemble_right(block: Block) -> Term | None:
-    return None if block.y is None else _ensemble_says(block, block.y)
+def _ensemble_right(block: Block) -> Term:
+    return _ensemble_says(block, block.y)
 
 
 def _selected(block: Block) -> Term:
     return _ensemble_says(block, block.positions[block.of_interest, None])
 
 
-def _positives(block: Block) -> Any:
-    return None if block.y is None else Term(block.is_class(block.y)[block.whole.rated])
+def _positives(block: Block) -> np.ndarray:
+    return block.is_class(block.y)[block.whole.rated]
 
 
-def _hits(block: Block) -> Term | None:
-    if block.y is None:
-        return None
-    return _ensemble_says(block, block.whole.rated[:, None], _positives(block).value)
+def _hits(block: Block) -> Term:
+    return _ensemble_says(block, block.whole.rated[:, None], _positives(block))
 
 
-def _false_alarms(block: Block) -> Term | None:
-    if block.y is None:
-        return None
-    return _ensemble_says(block, block.whole.rated[:, None], ~_positives(block).value)
+def _false_alarms(block: Block) -> Term:
+    return _ensemble_says(block, block.whole.rated[:, None], ~_positives(block))
 
 
 class _Counts(NamedTuple):
@@ -235,19 +206,25 @@ def _error_rate(name: str, meaning: str, ratio: Callable[[_Counts], tuple]) -> M
         return mean_ratio(numerators, denominators)
 
     terms = (_hits, _false_alarms, _positives, rows)
-    return Metric(name, meaning, terms, formula, over_classes=_positives)
+    return Metric(name, meaning, terms, formula, needs=("y",), over_classes=_positives)
 
 
 _DECLARED = [
     row_mean("disagreement", "Two retrained models give a row different labels.", _disagreement),
-    row_mean("flip_rate", "A retrained model differs from the reference model.", _flips),
+    row_mean(
+        "flip_rate", "A retrained model differs from the reference model.", _flips, "reference"
+    ),
     row_mean("label_stability", "The commonest label's lead over the next.", _lead),
-    row_mean("std", "The standard deviation of a row's probabilities.", _std),
-    row_mean("iqr", "The range of the middle half of a row's probabilities.", _iqr),
-    row_mean("statistical_bias", "The probability that goes to wrong classes.", _missed),
-    row_mean("aleatoric_uncertainty", "A single model's doubt.", _own_entropy, in_bits=True),
-    row_mean("overall_uncertainty", "The average model's doubt.", _entropy_of_mean, in_bits=True),
-    row_mean("epistemic_uncertainty", "The doubt from retraining.", _surplus_entropy, in_bits=True),
+    row_mean("std", "The standard deviation of a row's probabilities.", _std, "p"),
+    row_mean("iqr", "The range of the middle half of a row's probabilities.", _iqr, "p"),
+    row_mean("statistical_bias", "The probability that goes to wrong classes.", _missed, "p", "y"),
+    row_mean("aleatoric_uncertainty", "A single model's doubt.", _own_entropy, "p", in_bits=True),
+    row_mean(
+        "overall_uncertainty", "The average model's doubt.", _entropy_of_mean, "p", in_bits=True
+    ),
+    row_mean(
+        "epistemic_uncertainty", "The doubt from retraining.", _surplus_entropy, "p", in_bits=True
+    ),
     Metric(
         "kappa",
         "Agreement beyond chance: 100 is perfect, and 0 is chance.",
@@ -256,13 +233,14 @@ _DECLARED = [
         lowest=-1,
         by_resample=(_paired_votes,),
     ),
-    row_mean("mean_prediction", "The mean probability of the positive class.", _probability),
+    row_mean("mean_prediction", "The mean probability of the positive class.", _probability, "p"),
     Metric("selection_rate", "The models together say positive.", (_selected, rows)),
     Metric(
         "accuracy",
         "A single retrained model is right.",
         (_right, rows),
         lambda right, n: right.sum(axis=-1, keepdims=True) / n,
+        needs=("y",),
         by_row=True,
     ),
     Metric(
@@ -270,9 +248,12 @@ _DECLARED = [
         "The same, with every class counted equally.",
         (_right, _actual),
         mean_ratio,
+        needs=("y",),
         over_classes=_actual,
     ),
-    Metric("ensemble_accuracy", "The models together are right.", (_ensemble_right, rows)),
+    Metric(
+        "ensemble_accuracy", "The models together are right.", (_ensemble_right, rows), needs=("y",)
+    ),
     _error_rate("tpr", "A positive row is selected.", lambda n: (n.hits, n.positives)),
     _error_rate(
         "tnr",
@@ -289,8 +270,16 @@ _DECLARED = [
         "A mean of tpr and ppv.",
         lambda n: (2 * n.hits, n.positives + n.hits + n.false_alarms),
     ),
-    row_mean("brier", "The squared error of a single model's probability.", _squared_error),
-    row_mean("mape", "How far a probability moves from the reference model's.", _from_reference),
+    row_mean(
+        "brier", "The squared error of a single model's probability.", _squared_error, "p", "y"
+    ),
+    row_mean(
+        "mape",
+        "How far a probability moves from the reference model's.",
+        _from_reference,
+        "p",
+        "reference_p",
+    ),
 ]
 #: In the order of an audit's tables.
 METRICS = {metric.name: metric for metric in _DECLARED}

@@ -10,12 +10,12 @@ from stability.asking.rules import Likeliest, Rule
 from stability.checks import cautions
 from stability.checks.labels import counted_classes
 from stability.fitting.problem import EvaluationRows
-from stability.fitting.schemes import Pairing
+from stability.fitting.schemes import Pairing, Scheme
 from stability.fitting.store import Arrays
 from stability.inference.auc.ranking import Ranking
 from stability.inference.audit.blocks import Block
 from stability.inference.audit.summaries import quantile
-from stability.inference.decisions import labels_of
+from stability.inference.decisions import about_top, labels_of
 from stability.inference.row_sums import RowBlocks
 
 #: Members × rows × classes that stay in the processor's cache.
@@ -43,7 +43,7 @@ class Predictions:
     rule: Rule
     labels: np.ndarray  # members × rows
     #: Members × rows × classes. With two classes: members × rows, of the positive one.
-    probabilities: np.ndarray | None = None
+    probabilities: Any = None
     y: np.ndarray | None = None
     reference: np.ndarray | None = None
     reference_probabilities: np.ndarray | None = None
@@ -186,18 +186,22 @@ class Predictions:
         members = zip(self.labels, self.probabilities, strict=True)
         return any(self.rule.overrules(own, self.scores(p)) for own, p in members)
 
-    def about_ties(self, supplied: bool = False) -> list[str]:
-        """Say if ties decide many of the ensemble's labels."""
-        if not self.takes_a_vote:
-            return []
-        votes = np.hstack([Block(self, rows).votes for rows in self.source.slices])
-        n_leaders = (votes == votes.max(axis=0)).sum(axis=0)
-        tied = (n_leaders > 1).mean()
-        if supplied:
-            return cautions.about_ties(tied, 0 if len(self.labels) == 2 else ORDINARY_TIES)
-        return cautions.about_ties(tied, 4 * ORDINARY_TIES)
+    def warnings(self, y: Any, scores: Any, scheme: Scheme | None = None) -> list[str]:
+        """Say what these predictions give cause for. Without a scheme, they were supplied.
 
-    def are_identical(self) -> bool:
-        """Say whether all members predict exactly alike."""
+        ``y`` has the classes' true shares, and ``scores`` is members × rows × classes.
+        """
+        # With a top share, the user chose how few are selected, so those shares are no yardstick.
+        found = cautions.about_collapse(self.labels, self.classes, None if self.rule.top else y)
+        found += cautions.about_small_classes(self.y, self.classes)
         parts = (part for part in (self.labels, self.probabilities) if part is not None)
-        return all((part == part[0]).all() for part in parts)
+        if scheme and scheme.if_identical and all((part == part[0]).all() for part in parts):
+            found.append(scheme.if_identical)
+        if self.takes_a_vote:
+            votes = np.hstack([Block(self, rows).votes for rows in self.source.slices])
+            n_leaders = (votes == votes.max(axis=0)).sum(axis=0)
+            usual = 4 * ORDINARY_TIES
+            if scheme is None:
+                usual = 0 if len(self.labels) == 2 else ORDINARY_TIES
+            found += cautions.about_ties((n_leaders > 1).mean(), usual)
+        return found + about_top(self.rule, scores)

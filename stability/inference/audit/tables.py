@@ -1,7 +1,6 @@
 """From an audit's predictions to its tables."""
 
 from copy import copy
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,8 @@ from stability.inference.estimates import estimate
 from stability.inference.row_sums import RowSums
 
 
-class AuditTables(NamedTuple):
-    """The tables that `Audit` describes, and the points of its plots."""
-
-    overall: pd.DataFrame
-    by_group: pd.DataFrame
-    gaps: pd.DataFrame
-    error_analysis: pd.DataFrame
-    by_row: pd.DataFrame
-    curves: pd.DataFrame
-
-
-def audit_tables(predictions: Predictions, test_rows: EvaluationRows) -> AuditTables:
-    """Estimate every metric that the predictions allow."""
+def audit_tables(predictions: Predictions, test_rows: EvaluationRows) -> dict[str, pd.DataFrame]:
+    """Return the tables that `Audit` describes, and the points of its plots, by their names."""
     correct = None
     if predictions.y is not None:
         correct = predictions.ensemble == predictions.y
@@ -38,14 +26,8 @@ def audit_tables(predictions: Predictions, test_rows: EvaluationRows) -> AuditTa
         correct=correct,
         ranking=predictions.ranking,
     )
-    return AuditTables(
-        overall=estimates.overall,
-        by_group=estimates.by_group,
-        gaps=estimates.gaps,
-        error_analysis=estimates.error_analysis,
-        by_row=_with_labels_and_scores(estimates.by_row, predictions, test_rows.index),
-        curves=_curves(predictions),
-    )
+    by_row = _with_labels_and_scores(estimates.by_row, predictions, test_rows.index)
+    return estimates._asdict() | {"by_row": by_row, "_curves": _curves(predictions)}
 
 
 def row_table(predictions: Predictions, index: pd.Index | None) -> pd.DataFrame:

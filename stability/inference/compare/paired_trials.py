@@ -1,6 +1,6 @@
 """The fits behind `compare`: every model on the same parts of the same splits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,10 +27,7 @@ class Entrant(NamedTuple):
 
 
 class PairedTrials:
-    """Models' predictions, as splits × 2 × rows, from the two fits that did not see each row.
-
-    ``fit`` is `Problem.fit`, with the user's choice of workers, cache and progress bar filled in.
-    """
+    """Models' predictions, as splits × 2 × rows, from the two fits that did not see each row."""
 
     def __init__(
         self,
@@ -38,12 +35,10 @@ class PairedTrials:
         entrants: dict[str, Entrant],
         baseline: str,
         n_splits: int,
-        fit: Callable[..., dict[str, Arrays]],
     ) -> None:
         self.problem = problem
         self.entrants = entrants
         self.baseline = baseline
-        self._fit = fit
         # The user's own test rows are in no part, so no third part is needed to test on.
         self.n_parts = 3 if problem.X_test is None else 2
         self.splits = [
@@ -79,7 +74,7 @@ class PairedTrials:
         for name in names:
             entrant = self.entrants[name]
             jobs[name] = Refits(entrant.estimator, plan, entrant.params)
-        return self._fit(jobs, keep_probabilities=False, keep_scores=True, timed=True)
+        return self.problem.fit(jobs, keep_probabilities=False, keep_scores=True, timed=True)
 
     def add_splits(self, splits: slice) -> None:
         """Fit the running models to the next splits, and add to their predictions."""

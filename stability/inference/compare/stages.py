@@ -20,10 +20,10 @@ def run_in_stages(
     allowed: pd.Series,
     *,
     stop_early: bool,
-    progress: bool,
 ) -> None:
     """Fit every split. With ``stop_early``, a model that fails on the ``picking`` rows stops."""
     n_splits = len(trials.splits)
+    progress = trials.problem.running["progress"]
     looks: tuple[int, ...] = ()
     if stop_early:
         looks = LOOKS

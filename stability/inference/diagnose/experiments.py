@@ -3,7 +3,7 @@
 *Flips* are splits × test rows: the share of a split's pairs that differ on each row.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -44,8 +44,6 @@ class Experiments:
     params: dict[str, Any] | None
     rule: Rule
     n_splits: int
-    #: `Problem.fit`, with the user's choice of workers, cache and progress bar filled in.
-    fit: Callable[..., dict[str, Arrays]]
 
     def halves(self) -> Halves:
         """Fit each half of each split with its own seed, and with the other half's."""
@@ -91,7 +89,7 @@ class Experiments:
 
     def _decide(self, name: str, plan: list[Fit], keep_probabilities: bool = False) -> Arrays:
         """Make some fits, and return their outputs with the labels that the rule gives."""
-        outputs = self.fit(
+        outputs = self.problem.fit(
             {name: Refits(self.estimator, plan, self.params)},
             keep_probabilities=keep_probabilities or not isinstance(self.rule, Likeliest),
             keep_scores=self.rule.top is not None,

@@ -7,7 +7,7 @@ The forecasts are clipped, and so have no slope to put an interval on. They are 
 *Draws* of a quantity are its estimate, followed by its value in each of the bootstrap's samples.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,14 +20,6 @@ N_DRAWS = 1000
 #: Doubling the rows at best divides churn by √2, as in a parametric model, and at worst keeps it.
 FASTEST_FALL = 0.5**0.5
 Rate = TypeVar("Rate", float, np.ndarray)
-
-
-class DiagnosisTables(NamedTuple):
-    """The tables of a `Diagnosis`."""
-
-    overall: pd.DataFrame
-    parts: pd.DataFrame
-    forecasts: pd.DataFrame
 
 
 def churn_parts(both: Rate, seed: Rate, sample: Rate) -> dict[str, Rate]:
@@ -53,7 +45,7 @@ def fall_on_doubling(halves: ArrayLike, eighths: ArrayLike) -> np.ndarray:
 
 def forecast_tables(
     flips: dict[str, np.ndarray], units: np.ndarray, n_seeds: int, rng: np.random.Generator
-) -> DiagnosisTables:
+) -> dict[str, pd.DataFrame]:
     """Return a diagnosis's tables, from each kind of pair's flips, as splits × rows."""
     rates = _bootstrap(flips, units, rng)
     if "eighths" in rates:
@@ -73,11 +65,11 @@ def forecast_tables(
     n_units = effective_count(len(units), (np.bincount(units) ** 2).sum())
     forecasts = _rate_intervals(levels, n_units, n_splits)
     forecasts[["gain", "gain_low", "gain_high"]] = _percentile_intervals(gains).to_numpy()
-    return DiagnosisTables(
-        overall=_rate_intervals(overall, n_units, n_splits).rename_axis("metric"),
-        parts=_percentile_intervals(pd.DataFrame(parts)).rename_axis("part"),
-        forecasts=forecasts.rename_axis("remedy"),
-    )
+    return {
+        "overall": _rate_intervals(overall, n_units, n_splits).rename_axis("metric"),
+        "parts": _percentile_intervals(pd.DataFrame(parts)).rename_axis("part"),
+        "forecasts": forecasts.rename_axis("remedy"),
+    }
 
 
 def _left_after_averaging(rates: pd.DataFrame, n_seeds: int) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from stability.checks.privacy import are_enough
 from stability.inference.intervals import angle
 from stability.inference.update import harms
 from stability.inference.update.limits import Limit
-from stability.inference.update.metrics import METRICS
+from stability.inference.update.metrics import METRICS, NEEDS
 
 #: A value that equals its limit must pass, however each was rounded.
 EQUALITY_SLACK = 1e-12
@@ -24,9 +24,9 @@ def check_limit(
 ) -> pd.DataFrame:
     """Judge by the estimate, or under ``strict`` by the far end of its interval."""
     if limit.metric not in overall.index:
-        lacking = METRICS[limit.metric].needs
-        if "accuracy_change" in overall.index:
-            lacking = lacking.removeprefix("true labels and ")
+        had = ["y"] if "accuracy_change" in overall.index else []
+        needs = METRICS[limit.metric].metric.needs
+        lacking = " and ".join(NEEDS[name] for name in needs if name not in had)
         raise ValueError(f"A limit on {limit.metric} cannot be checked without {lacking}.")
     everyone = harms.everyone(overall, limit.metric, n_rows)
     most = limit.allowed + EQUALITY_SLACK

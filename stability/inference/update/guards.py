@@ -11,10 +11,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from stability.asking.rules import Likeliest
-from stability.checks.labels import HANDFUL, counted_classes
+from stability.checks.labels import HANDFUL
 from stability.inference.intervals import ALPHA
 from stability.inference.update import harms
-from stability.inference.update.metrics import METRICS
+from stability.inference.update.metrics import METRICS, gains
 from stability.inference.update.pair import OldAndNew
 from stability.inference.update.tables import on_known_rows
 
@@ -35,9 +35,10 @@ def measure(pair: OldAndNew, units: np.ndarray, overall: pd.DataFrame) -> pd.Dat
     """
     if pair.y is None:
         return pd.DataFrame()
-    pair, units = pair.only(pair.has_outcome), units[pair.has_outcome]
+    units = units[pair.has_outcome]
+    pair = pair.only(pair.has_outcome)
     by_rows = overall
-    if pair.rule.top or pd.Index(units).has_duplicates:
+    if pair.top or pd.Index(units).has_duplicates:
         by_rows = on_known_rows(pair, units=np.arange(len(units))).overall
     are_real, is_mean_real = _real_losses(pair)
 
@@ -55,7 +56,7 @@ def _gross_harms(overall: pd.DataFrame, pair: OldAndNew) -> dict[str, float]:
     # Accuracy is left out, since it may be traded for a rare class on purpose.
     guarded = [name for name in harms.judged_by(overall) if name != "accuracy_change"]
     # A class that neither model gives cannot change, and must not dilute a mean over classes.
-    counted = np.flatnonzero(counted_classes(pair.y, len(pair.classes)))
+    counted = np.flatnonzero(pair.counted)
     is_given = np.isin(counted, pair.old) | np.isin(counted, pair.new)
     share = is_given.mean() if isinstance(pair.rule, Likeliest) else 1
     found = dict.fromkeys(guarded, GROSS_LOSS * share)
@@ -87,10 +88,10 @@ def _real_losses(pair: OldAndNew) -> tuple[np.ndarray, bool]:
     spoil it. Rows that do not flip play no part, so a class without flips adds no doubt.
     """
     n_classes = len(pair.classes)
-    spoilt = np.subtract(pair.old == pair.y, pair.new == pair.y, dtype=float)
+    spoilt = -gains(pair)
     net = np.bincount(pair.y, spoilt, n_classes)
     variance = np.bincount(pair.y, spoilt**2, n_classes)
-    counted = counted_classes(pair.y, n_classes)
+    counted = pair.counted
     # Classes share the chance of a false alarm, but a handful of rows could never beat its share.
     chance = np.where(counted, ALPHA / 2 / counted.sum(), ALPHA)
     are_real = net > -ndtri(chance) * np.sqrt(variance)

@@ -1,160 +1,131 @@
 """An update's metrics. Each is declared here once, and can then be printed and given a limit.
 
-The row terms come first. Each takes a block of rows, and returns None if it does not apply.
+The row terms come first. Each takes a block of rows.
 """
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stability.asking.rules import Threshold, TopShare
-from stability.inference.declaring import Metric, RowTerm, Term, mean_ratio, rows
+from stability.inference.declaring import Metric, RowTerm, mean_ratio, rows
 from stability.inference.update.pair import OldAndNew
 
-
-def _of_outcomes(values: Callable[[OldAndNew], Any]) -> RowTerm:
-    """Make a term of a function that needs the outcomes."""
-
-    @wraps(values)
-    def term(block: OldAndNew) -> Term | None:
-        found = None if block.y is None else values(block)
-        return None if found is None else Term(found)
-
-    return term
-
+#: What a metric may need of an `OldAndNew`, in words.
+NEEDS = {
+    "y": "true labels",
+    "positive": "a positive class",
+    "threshold": "a threshold",
+    "top": "a top share",
+    "scores": "both models' scores",
+}
 
 # Decisions alone.
 
 
-def _flips(block: OldAndNew) -> Term:
-    return Term(block.old != block.new)
+def _flips(block: OldAndNew) -> np.ndarray:
+    return block.old != block.new
 
 
-def _old_selected(block: OldAndNew) -> Term | None:
-    return None if block.positive is None else Term(block.old == block.positive)
+def _old_selected(block: OldAndNew) -> np.ndarray:
+    return block.old == block.positive
 
 
-def _new_selected(block: OldAndNew) -> Term | None:
-    return None if block.positive is None else Term(block.new == block.positive)
+def _new_selected(block: OldAndNew) -> np.ndarray:
+    return block.new == block.positive
 
 
-def _newly_selected(block: OldAndNew) -> Term | None:
-    if block.positive is None:
-        return None
-    return Term(np.subtract(block.new == block.positive, block.old == block.positive, dtype=float))
+def _newly_selected(block: OldAndNew) -> np.ndarray:
+    return np.subtract(_new_selected(block), _old_selected(block), dtype=float)
 
 
-def _left_the_list(block: OldAndNew) -> Term | None:
-    if not isinstance(block.rule, TopShare):
-        return None
-    return Term((block.old == block.positive) & (block.new != block.positive))
+def _left_the_list(block: OldAndNew) -> np.ndarray:
+    return _old_selected(block) & _flips(block)
 
 
 # Decisions against outcomes.
 
 
-@_of_outcomes
 def _old_right(block: OldAndNew) -> np.ndarray:
     return block.old == block.y
 
 
-@_of_outcomes
 def _new_right(block: OldAndNew) -> np.ndarray:
     return block.new == block.y
 
 
-@_of_outcomes
-def _negative_flips(block: OldAndNew) -> np.ndarray:
-    return (block.old == block.y) & (block.new != block.y)
+def negative_flips(block: OldAndNew) -> np.ndarray:
+    """Mark the rows that only the old model gets right."""
+    return _old_right(block) & _flips(block)
 
 
-@_of_outcomes
-def _positive_flips(block: OldAndNew) -> np.ndarray:
-    return (block.old != block.y) & (block.new == block.y)
+def positive_flips(block: OldAndNew) -> np.ndarray:
+    """Mark the rows that only the new model gets right."""
+    return _new_right(block) & _flips(block)
 
 
-def _gains(block: OldAndNew) -> np.ndarray:
-    return np.subtract(block.new == block.y, block.old == block.y, dtype=float)
+def gains(block: OldAndNew) -> np.ndarray:
+    """Return 1 for a positive flip, −1 for a negative one, and otherwise 0."""
+    return np.subtract(_new_right(block), _old_right(block), dtype=float)
 
 
 def _is_class(block: OldAndNew) -> np.ndarray:
     return np.arange(len(block.classes))[:, None] == block.y
 
 
-_gain = _of_outcomes(_gains)
-
-
-@_of_outcomes
 def _class_sizes(block: OldAndNew) -> np.ndarray:
     return _is_class(block) & block.counted[:, None]
 
 
-@_of_outcomes
 def _gain_by_class(block: OldAndNew) -> np.ndarray:
-    return _is_class(block) * _gains(block)
+    return _is_class(block) * gains(block)
 
 
-@_of_outcomes
-def _positives(block: OldAndNew) -> np.ndarray | None:
-    return None if block.positive is None else block.y == block.positive
+def _positives(block: OldAndNew) -> np.ndarray:
+    return block.y == block.positive
 
 
-@_of_outcomes
 def _gain_on_positives(block: OldAndNew) -> np.ndarray:
-    return (block.y == block.positive) * _gains(block)
+    return _positives(block) * gains(block)
 
 
-@_of_outcomes
 def _old_hits(block: OldAndNew) -> np.ndarray:
-    return (block.y == block.positive) & (block.old == block.y)
+    return _positives(block) & _old_right(block)
 
 
-@_of_outcomes
 def _new_hits(block: OldAndNew) -> np.ndarray:
-    return (block.y == block.positive) & (block.new == block.y)
+    return _positives(block) & _new_right(block)
 
 
 def _precision_change(new_hits: Any, new_selected: Any, old_hits: Any, old_selected: Any) -> Any:
     return mean_ratio(new_hits, new_selected) - mean_ratio(old_hits, old_selected)
 
 
-def _costs(decisions: np.ndarray, y: np.ndarray, rule: Threshold) -> np.ndarray:
+def _costs(decisions: np.ndarray, block: OldAndNew) -> np.ndarray:
     """Price a false "yes" at t and a false "no" at 1 − t, as a threshold of t does."""
-    says_yes = decisions == rule.selects
-    is_yes = y == rule.selects
-    return rule.threshold * (says_yes & ~is_yes) + (1 - rule.threshold) * (~says_yes & is_yes)
+    says_yes = decisions == block.rule.selects
+    is_yes = block.y == block.rule.selects
+    return (says_yes != is_yes) * np.where(says_yes, block.threshold, 1 - block.threshold)
 
 
-@_of_outcomes
-def _old_cost(block: OldAndNew) -> np.ndarray | None:
-    return _costs(block.old, block.y, block.rule) if isinstance(block.rule, Threshold) else None
+def _old_cost(block: OldAndNew) -> np.ndarray:
+    return _costs(block.old, block)
 
 
-@_of_outcomes
-def _added_cost(block: OldAndNew) -> np.ndarray | None:
-    if not isinstance(block.rule, Threshold):
-        return None
-    return _costs(block.new, block.y, block.rule) - _costs(block.old, block.y, block.rule)
+def _added_cost(block: OldAndNew) -> np.ndarray:
+    return _costs(block.new, block) - _old_cost(block)
 
 
 # Probabilities. A block has no scores unless both models give those.
 
 
-def _movement(block: OldAndNew) -> Term | None:
-    if block.scores is None:
-        return None
+def _movement(block: OldAndNew) -> np.ndarray:
     moves = abs(block.scores[1] - block.scores[0])
     if block.positive is None:
-        return Term(moves.sum(axis=1) / 2)  # halved, so that two classes would give either one's
-    return Term(moves[:, block.positive])
+        return moves.sum(axis=1) / 2  # halved, so that two classes would give either one's
+    return moves[:, block.positive]
 
 
-@_of_outcomes
-def _added_brier(block: OldAndNew) -> np.ndarray | None:
-    if block.scores is None:
-        return None
+def _added_brier(block: OldAndNew) -> np.ndarray:
     old, new = np.square(block.scores - _is_class(block).T).sum(axis=2) / 2
     return new - old
 
@@ -166,20 +137,18 @@ class UpdateMetric(NamedTuple):
     metric: Metric
     title: str
     #: Which way is worse. None for a level that only gives a change its scale.
-    worse: Literal["higher", "lower", "either"] | None
+    worse: Literal["higher", "lower", "either"] | None = None
     #: What a limit on it limits, as a noun.
     harm: str = ""
-    #: What it cannot be computed without.
-    needs: str = "true labels"
 
     @property
     def uses_outcomes(self) -> bool:
         """Whether it rests on the rows that have an outcome."""
-        return self.needs.startswith("true labels")
+        return "y" in self.metric.needs
 
 
-def _level(name: str, meaning: str, term: RowTerm) -> Metric:
-    return Metric(name, meaning, (term, rows))
+def _level(name: str, meaning: str, term: RowTerm, *needs: str) -> Metric:
+    return Metric(name, meaning, (term, rows), needs=needs)
 
 
 def _change(name: str, meaning: str, *terms: RowTerm, **more: Any) -> Metric:
@@ -192,31 +161,41 @@ _DECLARED = [
         title="Flips",
         worse="higher",
         harm="flips",
-        needs="decisions",
     ),
     UpdateMetric(
-        _level("negative_flip_rate", "The old was right, and the new is wrong.", _negative_flips),
+        _level(
+            "negative_flip_rate", "The old was right, and the new is wrong.", negative_flips, "y"
+        ),
         title="Negative flips",
         worse="higher",
         harm="negative flips",
     ),
     UpdateMetric(
-        _level("positive_flip_rate", "The old was wrong, and the new is right.", _positive_flips),
+        _level(
+            "positive_flip_rate", "The old was wrong, and the new is right.", positive_flips, "y"
+        ),
         title="Positive flips",
         worse="higher",
         harm="positive flips",
     ),
-    UpdateMetric(_level("old_accuracy", "The old is right.", _old_right), "Old accuracy", None),
-    UpdateMetric(_level("new_accuracy", "The new is right.", _new_right), "New accuracy", None),
+    UpdateMetric(_level("old_accuracy", "The old is right.", _old_right, "y"), "Old accuracy"),
+    UpdateMetric(_level("new_accuracy", "The new is right.", _new_right, "y"), "New accuracy"),
     UpdateMetric(
-        _change("selection_rate_change", "How many more rows are selected.", _newly_selected, rows),
+        _change(
+            "selection_rate_change",
+            "How many more rows are selected.",
+            _newly_selected,
+            rows,
+            needs=("positive",),
+        ),
         title="Change in selection",
         worse="either",
         harm="shift in selection",
-        needs="a positive class",
     ),
     UpdateMetric(
-        _change("accuracy_change", "Positive flips less negative flips.", _gain, rows),
+        _change(
+            "accuracy_change", "Positive flips less negative flips.", gains, rows, needs=("y",)
+        ),
         title="Change in accuracy",
         worse="lower",
         harm="lost accuracy",
@@ -228,6 +207,7 @@ _DECLARED = [
             _gain_by_class,
             _class_sizes,
             formula=mean_ratio,
+            needs=("y",),
             over_classes=_class_sizes,
         ),
         title="Change in balanced accuracy",
@@ -241,11 +221,11 @@ _DECLARED = [
             _gain_on_positives,
             _positives,
             formula=mean_ratio,
+            needs=("y", "positive"),
         ),
         title="Change in recall",
         worse="lower",
         harm="lost recall",
-        needs="true labels and a positive class",
     ),
     UpdateMetric(
         _change(
@@ -256,23 +236,33 @@ _DECLARED = [
             _old_hits,
             _old_selected,
             formula=_precision_change,
+            needs=("y", "positive"),
         ),
         title="Change in precision",
         worse="lower",
         harm="lost precision",
-        needs="true labels and a positive class",
     ),
     UpdateMetric(
-        _level("old_cost", "Mistakes per 100 rows, at the threshold’s prices.", _old_cost),
+        _level(
+            "old_cost",
+            "Mistakes per 100 rows, at the threshold’s prices.",
+            _old_cost,
+            "y",
+            "threshold",
+        ),
         title="Old cost",
-        worse=None,
     ),
     UpdateMetric(
-        _change("cost_change", "Priced mistakes. Lower is better.", _added_cost, rows),
+        _change(
+            "cost_change",
+            "Priced mistakes. Lower is better.",
+            _added_cost,
+            rows,
+            needs=("y", "threshold"),
+        ),
         title="Change in cost",
         worse="higher",
         harm="added cost",
-        needs="true labels and a threshold",
     ),
     UpdateMetric(
         Metric(
@@ -280,34 +270,41 @@ _DECLARED = [
             "The share of the old list that left.",
             (_left_the_list, _old_selected),
             formula=mean_ratio,
+            needs=("top",),
         ),
         title="Turnover",
         worse="higher",
         harm="turnover",
-        needs="a top share",
     ),
     UpdateMetric(
-        _level("score_movement", "How far a row’s probability moves, on average.", _movement),
+        _level(
+            "score_movement", "How far a row’s probability moves, on average.", _movement, "scores"
+        ),
         title="Movement of scores",
         worse="higher",
         harm="movement of scores",
-        needs="both models' probabilities",
     ),
     UpdateMetric(
         _change(
-            "brier_change", "A probability’s squared error. Lower is better.", _added_brier, rows
+            "brier_change",
+            "A probability’s squared error. Lower is better.",
+            _added_brier,
+            rows,
+            needs=("y", "scores"),
         ),
         title="Change in Brier score",
         worse="higher",
         harm="added Brier score",
-        needs="true labels and both models' probabilities",
     ),
     UpdateMetric(
-        _change("roc_auc_change", "How often a positive row scores above a negative one."),
+        _change(
+            "roc_auc_change",
+            "How often a positive row scores above a negative one.",
+            needs=("y", "scores"),
+        ),
         title="Change in AUC",
         worse="lower",
         harm="lost AUC",
-        needs="true labels and both models' scores",
     ),
 ]
 #: In the order of an update's tables.

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from stability.checks.labels import counted_classes
+
 #: The outcome of a row that has none.
 UNKNOWN = -1
 
@@ -25,6 +27,21 @@ class OldAndNew:
     rule: Any = None
     #: Whether each class has enough outcomes to count in a mean over classes.
     counted: Any = None
+
+    def __post_init__(self) -> None:
+        if self.counted is None and self.y is not None:  # `only` keeps the whole's
+            counted = counted_classes(self.y[self.has_outcome], len(self.classes))
+            object.__setattr__(self, "counted", counted)
+
+    @property
+    def threshold(self) -> Any:
+        """The rule's, if it has one."""
+        return self.rule and self.rule.threshold
+
+    @property
+    def top(self) -> Any:
+        """The rule's, if it has one."""
+        return self.rule and self.rule.top
 
     @property
     def has_outcome(self) -> np.ndarray:

@@ -1,19 +1,17 @@
 """An update's tables."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from stability.asking.rules import TopShare
-from stability.checks.labels import counted_classes
 from stability.inference.auc.ranking import Ranking
 from stability.inference.estimates import Estimates, estimate
 from stability.inference.intervals import ALPHA
 from stability.inference.row_sums import RowBlocks
-from stability.inference.update.metrics import METRICS, UpdateMetric
+from stability.inference.update.metrics import METRICS, UpdateMetric, negative_flips, positive_flips
 from stability.inference.update.pair import OldAndNew
 
 BLOCK_ROWS = 2**16
@@ -24,17 +22,10 @@ def tabulate(
 ) -> Estimates:
     """Estimate every metric that applies: on all rows, or if it needs outcomes, on theirs."""
     found = _with_fixed_cuts(pair, units, attributes)
-    if not isinstance(pair.rule, TopShare) or pair.scores is None:
+    if pair.top is None or pair.scores is None:
         return found
     moved = [_with_fixed_cuts(each, units, attributes) for each in _moved_cuts(pair, units)]
-    overall = _widened(found.overall.reset_index(), [e.overall.reset_index() for e in moved])
-    gaps = _widened(found.gaps, [each.gaps for each in moved], column="difference")
-    gaps["significant"] &= (gaps["low"] > 0) | (gaps["high"] < 0)
-    return found._replace(
-        overall=overall.set_index("metric"),
-        by_group=_widened(found.by_group, [each.by_group for each in moved]),
-        gaps=gaps,
-    )
+    return _table_by_table(_widened, found, *moved)
 
 
 def _moved_cuts(pair: OldAndNew, units: np.ndarray) -> list[OldAndNew]:
@@ -43,7 +34,7 @@ def _moved_cuts(pair: OldAndNew, units: np.ndarray) -> list[OldAndNew]:
     A cut is found from these rows. At the population's cut, the list's length would be off by the
     sampling error of the share that is selected.
     """
-    top = pair.rule.top
+    top = pair.top
     old, new = ((side == pair.positive) - top for side in (pair.old, pair.new))
     errors = [np.linalg.norm(np.bincount(units, each)) for each in (old - new, old + new)]
     apart, together = -ndtri(ALPHA / 2) * np.array(errors) / 2 / len(units)
@@ -57,20 +48,23 @@ def _moved_cuts(pair: OldAndNew, units: np.ndarray) -> list[OldAndNew]:
     return moved
 
 
-def _widened(table: pd.DataFrame, moved: list[pd.DataFrame], column: str = "value") -> pd.DataFrame:
+def _widened(table: pd.DataFrame, *moved: pd.DataFrame) -> pd.DataFrame:
     """Add to each margin, as an independent error, how far those cuts move its estimate."""
-    value = table[column]
+    are_gaps = "difference" in table
+    column = "difference" if are_gaps else "value"
+    value = table[column].to_numpy()
     uses_cuts = table["metric"].isin(moved[0]["metric"])
-    shifts = np.zeros((len(moved), len(table)))
-    shifts[:, uses_cuts] = [abs(each[column] - value[uses_cuts].to_numpy()) for each in moved]
-    shifts = np.nan_to_num(shifts)
-    reach = np.hypot(shifts[:2].max(axis=0), shifts[2:].max(axis=0))
+    shifts = np.nan_to_num([abs(each[column] - value[uses_cuts]) for each in moved])
+    reach = np.zeros(len(table))
+    reach[uses_cuts] = np.hypot(shifts[:2].max(axis=0), shifts[2:].max(axis=0))
+
     lowest = np.array([METRICS[name].metric.lowest for name in table["metric"]])
-    ends = (lowest, 1) if column == "value" else (lowest - 1, 1 - lowest)
-    return table.assign(
-        low=(value - np.hypot(value - table["low"], reach)).clip(*ends),
-        high=(value + np.hypot(table["high"] - value, reach)).clip(*ends),
-    )
+    ends = (lowest - 1, 1 - lowest) if are_gaps else (lowest, 1)
+    table["low"] = (value - np.hypot(value - table["low"], reach)).clip(*ends)
+    table["high"] = (value + np.hypot(table["high"] - value, reach)).clip(*ends)
+    if are_gaps:
+        table["significant"] &= table["low"] * table["high"] > 0
+    return table
 
 
 def _with_fixed_cuts(
@@ -83,12 +77,7 @@ def _with_fixed_cuts(
     if attributes is not None and not attributes.empty:
         attributes = attributes.iloc[known]
     on_known = on_known_rows(pair.only(known), units[known], attributes)
-    overall = _joined(on_all.overall.reset_index(), on_known.overall.reset_index(), keys=[])
-    return on_all._replace(
-        overall=overall.set_index("metric"),
-        by_group=_joined(on_all.by_group, on_known.by_group, keys=["attribute", "group"]),
-        gaps=_joined(on_all.gaps, on_known.gaps, keys=["attribute", "group"]),
-    )
+    return _table_by_table(_joined, on_all, on_known)
 
 
 def on_known_rows(
@@ -99,8 +88,6 @@ def on_known_rows(
 ) -> Estimates:
     """Estimate some metrics, on rows that all have an outcome or all lack one."""
     ranking = None
-    if pair.y is not None:
-        pair = replace(pair, counted=counted_classes(pair.y, len(pair.classes)))
     if pair.y is not None and pair.scores is not None and not np.isnan(pair.scores).any():
         ranked = np.flatnonzero(pair.counted).tolist() if pair.positive is None else [pair.positive]
         scores = {k: pair.scores[..., k] for k in ranked}
@@ -113,10 +100,21 @@ def on_known_rows(
     return estimate(source, of_terms, units, attributes, ranking=ranking)
 
 
-def _joined(on_all: pd.DataFrame, on_known: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def _table_by_table(combine: Callable[..., pd.DataFrame], *several: Estimates) -> Estimates:
+    """Combine several estimates' tables of each kind."""
+    return several[0]._replace(
+        overall=combine(*(each.overall.reset_index() for each in several)).set_index("metric"),
+        by_group=combine(*(each.by_group for each in several)),
+        gaps=combine(*(each.gaps for each in several)),
+    )
+
+
+def _joined(on_all: pd.DataFrame, on_known: pd.DataFrame) -> pd.DataFrame:
     """Add the metrics that only the second table has, in the usual order of groups and metrics."""
     both = pd.concat([on_all, on_known[~on_known["metric"].isin(on_all["metric"])]])
-    group = both.groupby(keys, sort=False).ngroup() if keys else np.zeros(len(both))
+    group = np.zeros(len(both))
+    if "group" in both:
+        group = both.groupby(["attribute", "group"], sort=False).ngroup()
     metric = pd.Index(METRICS).get_indexer(both["metric"])
     return both.iloc[np.lexsort((metric, group))].reset_index(drop=True)
 
@@ -128,8 +126,8 @@ def by_row(pair: OldAndNew, index: pd.Index) -> pd.DataFrame:
     )
     if pair.y is not None:
         table.insert(0, "y", pair.classes[pair.y])
-        table["negative_flip"] = (pair.old == pair.y) & (pair.new != pair.y)
-        table["positive_flip"] = (pair.old != pair.y) & (pair.new == pair.y)
+        table["negative_flip"] = negative_flips(pair)
+        table["positive_flip"] = positive_flips(pair)
         if not pair.has_outcome.all():
             judged = {"y": object, "negative_flip": "boolean", "positive_flip": "boolean"}
             table = table.astype(judged)

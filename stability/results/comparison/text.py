@@ -37,9 +37,7 @@ def finding(
 def harms_to_name(run: ComparisonRun, harms: pd.DataFrame) -> pd.DataFrame:
     """Leave out collapsed models, very small groups, and intersections inside a harmed group."""
     named = grouped.with_enough_people(harms[~harms["model"].isin(run.collapsed)])
-    if named.empty:
-        return named
-    return pd.concat(grouped.outermost(own) for _, own in named.groupby("model", sort=False))
+    return grouped.outermost(named, alike="model")
 
 
 def advice(run: ComparisonRun, confirmation: pd.DataFrame, full_size: pd.DataFrame) -> str:

@@ -54,17 +54,6 @@ STANDINGS = {
 }
 
 
-class Listed(NamedTuple):
-    """One check, as a table shows it."""
-
-    who: str
-    what: str
-    found: str
-    allowed: str
-    standing: str
-    passed: bool
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Gate:
     """What an update's ``gate`` returns. It is true if the update passed.
@@ -108,7 +97,7 @@ class Gate:
             main = main.head(1)
         elif self.conclusive:
             main = main[main["clear"]]
-        main = _outermost(main)
+        main = grouped.outermost(main)
         reasons = [self._reason(check) for check in main.head(MAX_REASONS).itertuples()]
         n_more = len(self._deciding) - len(reasons)
         standing = "in doubt" if self.passed else "not passed"
@@ -236,22 +225,22 @@ class Gate:
             "side of the limit it is."
         )
 
-    def _listed(self) -> list[Listed]:
-        """Return every check on all rows, and the worst of those on groups."""
+    def _listed(self) -> pd.DataFrame:
+        """Return every check on all rows and the worst of the others, in words."""
         checks = worst_first(self.checks)
         on_groups = checks["attribute"] != ""
         chosen = checks[~on_groups | (on_groups.cumsum() <= MAX_LISTED)]
-        return [
-            Listed(
-                who=text.who(check),
-                what=METRICS[check.metric].harm + " (guard)" * check.guard,
-                found=self._found(check),
-                allowed=_allowed(check),
-                standing=_standing(check),
-                passed=check.passed,
-            )
+        return pd.DataFrame(
+            {
+                "who": text.who(check),
+                "what": METRICS[check.metric].harm + (" (guard)" if check.guard else ""),
+                "found": self._found(check),
+                "allowed": _allowed(check),
+                "standing": _standing(check),
+                "passed": check.passed,
+            }
             for check in chosen.itertuples()
-        ]
+        )
 
     def _unlisted(self) -> str:
         checks = worst_first(self.checks)
@@ -263,7 +252,7 @@ class Gate:
         return f"{len(rest):,} more checks on groups and classes are not listed: {counted}."
 
     def _as_text(self) -> str:
-        table = pd.DataFrame(self._listed()).drop(columns="passed").map(printable)
+        table = self._listed().drop(columns="passed").map(printable)
         table.columns = ["rows", "check, in points", "found (95% interval)", "allowed", "result"]
         parts = [wrap(self.summary), table.to_string(index=False), wrap(self._unlisted())]
         return "\n\n".join(filter(None, parts))
@@ -291,13 +280,6 @@ class Gate:
         if check.attribute != "":
             unless = "raise max_class_loss (--max-class-loss)"
         return f"{found}. A guard allows {_allowed(check)}, unless you {unless}."
-
-
-def _outermost(checks: pd.DataFrame) -> pd.DataFrame:
-    """Leave out an intersection that fails only as a wider group does."""
-    alike = checks.groupby("metric", sort=False)
-    kept = [index for _, part in alike for index in grouped.outermost(part).index]
-    return checks[checks.index.isin(kept)]
 
 
 def _allowed(check: Any) -> str:
