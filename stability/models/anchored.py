@@ -66,7 +66,8 @@ class AnchoredClassifier(Wrapper):
         The deployed model: an earlier ``AnchoredClassifier``, any other classifier, a native
         Booster, or a function from rows to labels or probabilities. It gets its own columns.
         A model is copied, and never refitted, even by ``clone``. A function is not, so do not
-        change what it reads. If an anchor gives only labels, a score moves from its estimate only
+        change what it reads. It is pickled with all that it reads, which may not be a table.
+        If an anchor gives only labels, a score moves from its estimate only
         as far as it must to keep the label, and never out of its band.
     margin : float or "auto"
         Sets the band's width. At any threshold t, a decision stands while the estimate is within
