@@ -189,7 +189,7 @@ def test_the_advice_names_the_largest_clear_harm():
     assert update.overall.loc["accuracy_change", "high"] < 0
     lost = 100 * np.mean(1 * (old == Y)[:400] - (new == Y)[:400])
     for advice in (update._view().advice, update.gate(max_flips=0.05)._advice()):
-        assert f"for town = Bray, with {lost:.1f} points of lost accuracy" in advice
+        assert f"{lost:.1f} points of lost accuracy for town = Bray" in advice
 
 
 def test_a_group_whose_recall_clearly_falls_is_named_though_its_cost_does_not_rise():
@@ -198,7 +198,7 @@ def test_a_group_whose_recall_clearly_falls_is_named_though_its_cost_does_not_ri
     update = audit_update(old, P, y=Y, threshold=0.5, sensitive_features={"town": town})
     assert update.by_group.query("metric == 'cost_change'")["value"].max() <= 0
     advice = update.gate(max_flips=0.1)._advice()
-    assert re.search("town = Bray, with [0-9.]+ points of lost recall", advice)
+    assert re.search("[0-9.]+ points of lost recall for town = Bray", advice)
     assert "ship it" not in advice
 
 

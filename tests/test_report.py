@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from stability import audit_predictions, audit_update, compare
 from stability.cli.main import main
 from stability.results import grouped, theme
+from stability.results.comparison import frontier_chart
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -110,6 +111,10 @@ def test_long_names_fit_a_phone_and_paper(show, tmp_path, command):
     text = page.inner_text("body")
     assert page.evaluate(LAYOUT_FAULTS) == []
     assert sha256(data.read_bytes()).hexdigest() in text and "rung" not in text
+    for width in (320, 700, 768, 900):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert "`" not in text
     assert command == "update" or f"Left out as identifiers or free text: '{by[:47]}_id'" in text
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 672, "height": 1000})
@@ -248,6 +253,7 @@ def test_a_harmed_group_is_shaded_and_never_crowded_out_by_intersections(show, t
 
     page = show(tmp_path / "out.html")
     assert "region = West" in page.inner_text(".finding") and page.locator(".winner").count() == 0
+    assert page.locator(".frontier").first.locator("circle[fill='#fff']").count() == 1
     assert page.locator(".harms td.name").all_inner_texts() == ["region: West"]
     west = page.locator(".groups table", has_text="region: West")
     east = page.locator(".groups table", has_text="region: East")
@@ -263,3 +269,47 @@ def test_a_figure_marks_an_interval_that_runs_past_its_edge():
     grouped.draw(ax, groups[:1], groups, 2, "Flips")
     (arrow,) = [line for line in ax.lines if line.get_marker() == ">"]
     assert arrow.get_xydata().tolist() == [[ax.get_xlim()[1], 2]] and ax.get_xlim()[1] < 95
+
+
+def test_a_vast_interval_does_not_stretch_the_frontier_and_a_barred_model_is_not_on_it():
+    roles = {"mine": "baseline", "stopped": "other", "good": "winner", "unfair": "ruled out"}
+    changes = pd.DataFrame({"model": list(roles), "change": [0, -0.01, -0.07, -0.08]})
+    reach = np.array([0, 1, 0.01, 0.01])
+    overall = pd.concat(
+        changes.assign(metric=metric, change=sign * changes["change"])
+        for metric, sign in {"disagreement": 1, "accuracy": -0.1, "balanced_accuracy": -0.1}.items()
+    )
+    overall["change_low"] = overall["change"] - np.tile(reach, 3)
+    overall["change_high"] = overall["change"] + np.tile(reach, 3)
+    for panel in frontier_chart.panels(overall, roles):
+        assert np.ptp(panel.y_ticks) <= 20 and np.ptp(panel.x_ticks) <= 5
+        assert (abs(panel.points["label_y"] - panel.points["y"]) < 1.6).all()
+        assert panel.frontier.index.tolist() == ["good"]
+
+
+def test_the_method_names_a_fitted_model_a_strict_gate_and_the_file_of_a_line(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    table = X.iloc[:, :2].assign(y=y, live=y)
+    table[:300].to_csv("train.csv", index=False)
+    table[300:].to_csv("later.csv", index=False)
+    (tmp_path / "candidate.py").write_text(
+        "import pandas, sklearn.tree\n"
+        "rows = pandas.read_csv('train.csv')\n"
+        "model = sklearn.tree.DecisionTreeClassifier(max_depth=2).fit(rows.iloc[:, :2], rows.y)"
+    )
+
+    def page_of(line):
+        assert main([*line.split(), "--target", "y", "--report", "out.html"]) == 0
+        return (tmp_path / "out.html").read_text("utf-8").replace("<wbr>", "")
+
+    update = page_of("update later.csv --old live --new candidate:model")
+    assert "DecisionTreeClassifier(max_depth=2)" in update and "candidate:model" in update
+    audit = page_of("audit train.csv --test later.csv --drop live --model tree --resamples 3")
+    assert "its line in later.csv" in audit
+    for strict, word in {True: "yes", False: "no"}.items():
+        audit_update(y, y).gate(max_flips=0.05, strict=strict).to_html("out.html")
+        assert f'strict</td><td class="name">{word}<' in (tmp_path / "out.html").read_text("utf-8")

@@ -112,12 +112,12 @@ def _breakable(name: object) -> Markup:
     """Let a long name break after its underscores and the like, but not a flag at its hyphens."""
     parts = re.split(r"(?<=[_/.,])(?=[^\W\d])", str(name))
     text = str(Markup("<wbr>").join(parts))
-    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]*", r'<span class="word">\g<0></span>', text))
+    return Markup(re.sub(r"\(?(?<![\w-])--[a-z][a-z-]*", r'<span class="word">\g<0></span>', text))
 
 
 def with_code(text: str) -> Markup:
     """Escape a paragraph, and set the names between its backticks as code."""
-    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", str(_breakable(text))))
+    return Markup(re.sub(r"`((?:\w|<wbr>)+)`", r"<code>\1</code>", str(_breakable(text))))
 
 
 def _setting_in_words(value: object) -> str:

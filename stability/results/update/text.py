@@ -217,8 +217,8 @@ def concern(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
         where = "overall" if harm.attribute == "" else f"for {who(harm)}"
         size = points(harm.value, digits=digits(overall)[harm.metric])
         amount = f"{size} points of " if has_figures(harm) else ""
-        clauses.append(f"{where}, with {amount}{METRICS[harm.metric].harm}")
-    return f"The new model is clearly worse {'; and '.join(clauses)}."
+        clauses.append(f"{amount}{METRICS[harm.metric].harm} {where}")
+    return f"The new model is clearly worse, with {', and '.join(clauses)}."
 
 
 def is_clearly_better(overall: pd.DataFrame) -> bool:
