@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from test_gate import run
 
 from stability import AnchoredClassifier, audit_update
@@ -68,6 +69,18 @@ def test_a_threshold_on_models_needs_the_class_and_one_on_a_column_of_scores_doe
     with pytest.raises(ValueError, match="'ok' merely sorts last"):
         audit_update(model, model, LOGIT[:, None], WORDS[Y], threshold=0.1).gate(max_flips=0.05)
     assert audit_update(1 - P, 1 - P, y=WORDS[Y], threshold=0.9).gate(max_flips=0.05)
+
+
+def test_one_threshold_cannot_hide_that_the_new_model_has_another():
+    X = LOGIT[:, None]
+    old, new = (
+        FixedThresholdClassifier(LogisticRegression(), threshold=t).fit(X, Y) for t in (0.15, 0.5)
+    )
+    with pytest.raises(ValueError, match=r"its own, 0.5.*threshold=\(old, new\)"):
+        audit_update(old, new, X, Y, threshold=0.15).gate(max_flips=0.05)
+    assert not audit_update(old, new, X, Y, threshold=(0.15, 0.5)).gate(max_flips=0.9)
+    assert audit_update(old, new, X, Y, threshold=(0.15, 0.15)).gate(max_flips=0.05)
+    assert audit_update(old, old, X, Y, threshold=0.15).gate(max_flips=0.05)
 
 
 @pytest.mark.parametrize("name", ["customer_id", "ref"])

@@ -133,17 +133,22 @@ def test_no_class_is_sacrificed(seed, rule, n_rare, lost, victim):
     assume(after < 0.65 * before)  # a top share makes up some of its losses
     others = update.overall.index.intersection(["cost_change", "ppv_change", "roc_auc_change"])
     loose = dict.fromkeys([*others, "balanced_accuracy_change"], 0.99)
-    checks = update.gate(limits=loose).checks.set_index("group")
+    checks = update.gate(limits=loose).checks.query("attribute == 'true class'").set_index("group")
     assert not checks.loc[str(victim), "passed"]
     assert checks.loc[str(victim), "value"] == pytest.approx(before - after)
     assert checks.loc[str(victim), "allowed"] == pytest.approx(before / 4)
     assert update.gate(limits=loose, max_class_loss=1)
 
 
-def test_a_class_that_is_no_longer_predicted_fails_on_however_few_hits():
+def test_a_class_that_is_no_longer_predicted_fails_however_few_the_outcomes():
     y = np.arange(5000) < 40
     old = (np.arange(5000) >= 38) & (np.arange(5000) < 70)
-    assert not audit_update(old, np.zeros(5000, bool), y=y).gate(**ANY_FLIPS)
+    for outcomes in (y, np.where(y, None, y), None):
+        update = audit_update(old, np.zeros(5000, bool), y=outcomes)
+        gate = update.gate(**ANY_FLIPS)
+        assert not gate and gate.conclusive and "never gives that class" in gate.summary
+        assert "flip_budget" not in gate._advice() and "clearly gain" not in gate._advice()
+        assert update.gate(**ANY_FLIPS, max_class_loss=1)
 
 
 @pytest.mark.parametrize(("n_classes", "size", "lost"), [(3, 4, 4), (4, 7, 4), (8, 3, 3)])

@@ -12,6 +12,8 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 from test_released import THIRD
 
@@ -123,6 +125,21 @@ def test_a_rare_positive_class_is_withheld_from_every_page_even_once_saved(tmp_p
             assert not PLANTED.search(each._html().decode() + each.summary)
 
 
+def test_a_models_description_withholds_the_categories_that_it_was_given():
+    table = people()
+    table.loc[0, "job"] = "zebedee"
+    X, y = table[["job"]], table["y"]
+    encoder = OrdinalEncoder(categories=[sorted(set(table["job"]))])
+    model = make_pipeline(encoder, LogisticRegression(max_iter=77)).fit(X, y)
+    for result in (
+        stability.audit(model, X, y, n_resamples=2),
+        stability.audit_update(model, model, X, threshold=0.5),
+    ):
+        page = result._html().decode()
+        assert not PLANTED.search(page) and "iter=77" in page
+    assert "zebedee" in encoder.categories[0]
+
+
 def test_a_note_is_whole_for_its_owner_and_survives_a_pickle():
     note = pickle.loads(pickle.dumps(Note("It has {", ["ann", 7, "bo", "yes"], "}.")))
     assert note == "It has {'ann', 7, 'bo', 'yes'}."
@@ -144,6 +161,14 @@ def ask(rows, unused):
     return LIVE.predict_proba(rows)
 
 
+class Holder:
+    def __init__(self, table):
+        self.table = table
+
+    def predict(self, rows):
+        return ask(rows, self.table)
+
+
 def anchored(function):
     model = stability.AnchoredClassifier(LogisticRegression(), anchor=function)
     return model.fit(TRAIN[["x"]], TRAIN["y"])
@@ -162,7 +187,7 @@ def anchored(function):
     ids=lambda table: type(table).__name__,
 )
 def test_a_function_anchor_that_reads_a_table_works_but_is_not_pickled(table):
-    for function in (lambda rows: ask(rows, table), partial(ask, unused=table)):
+    for function in (lambda rows: ask(rows, table), partial(ask, unused=table), Holder(table)):
         model = anchored(function)
         assert len(copy.deepcopy(model).predict(TRAIN[["x"]])) == N
         for holder in (model, anchored(model)):

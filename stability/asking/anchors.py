@@ -120,16 +120,20 @@ class KeptFunction:
         return self  # as for any function, since no file is written
 
 
-class _TableFinder(cloudpickle.Pickler):
-    """Goes through all that a function reads, and raises at a table that no model holds."""
+class TableFinder(cloudpickle.Pickler):
+    """Goes through all that an anchor holds or reads, and raises at a table outside a model."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
 
     def persistent_id(self, thing: Any) -> str | None:
+        """Look at one object. A name for it makes the pickler pass over its insides."""
         is_array = isinstance(thing, np.ndarray | pd.Series | pd.Index) or sparse.issparse(thing)
         if column_names(thing) is not None or (is_array and thing.shape[:1] >= (LONG_ARRAY,)):
             raise pickle.PicklingError(
-                f"a {type(thing).__name__} of {thing.shape[0]:,} rows, which may be people's "
-                "records. Have it read only what it needs, as a list or a dict, such as "
-                "columns = list(train.columns), or anchor to the model itself."
+                f"The anchor would take along a {type(thing).__name__} of {thing.shape[0]:,} "
+                "rows, which may be people's records. Give it only what it needs, such as "
+                "list(train.columns), or anchor to the model itself."
             )
         return "model" if hasattr(type(thing), "fit") else None
 
@@ -144,11 +148,11 @@ def _pickled_by_value(function: Any) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        _TableFinder(io.BytesIO()).dump(function)
+        TableFinder().dump(function)
         return cloudpickle.dumps(function)
     except (TypeError, pickle.PicklingError) as error:
         raise pickle.PicklingError(
-            f"The anchor is a function that reads something which cannot be saved with it: {error}"
+            f"The anchor is a function that reads something which cannot be saved with it. {error}"
         ) from error
     finally:
         for module in modules:

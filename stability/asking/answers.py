@@ -123,10 +123,16 @@ def shared_classes(answers: list[Answer], y: np.ndarray | None, given: Any) -> n
             "The probability columns of old and new cannot be aligned. Pass DataFrames whose "
             "columns are named after the classes."
         )
+    n_scored = next(iter(widths), None)
     try:
-        return supplied.resolve_classes(given, list(seen.items()), next(iter(widths), None))
+        return supplied.resolve_classes(given, list(seen.items()), n_scored)
     except ValueError as error:
-        raise ValueError(
-            f"The columns cannot be aligned with the labels. {error} If an outcome means that it "
-            "is not known, make it missing (--missing)."
-        ) from None
+        remedy = str(error)
+        if given is None and y is not None:
+            remedy = (
+                f"The scores are of {n_scored} classes, but the outcomes are "
+                f"{seen['y'].tolist()[:10]}. Mend any mistyped outcome, or make it missing "
+                "(--missing). If blanks mean a class, write it in. In Python, classes can name "
+                "the scores' classes, in order."
+            )
+        raise ValueError(f"The columns cannot be aligned with the labels. {remedy}") from None

@@ -5,11 +5,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from stability.asking.traits import traits_of
+from stability.checks.privacy import WITHHELD
 
 
 def comes_from(thing: Any, library: str) -> bool:
@@ -27,7 +29,11 @@ def is_fitted(estimator: Any) -> bool:
 
 
 def describe(estimator: Any) -> str:
-    """Return a model's ``repr`` on one line."""
+    """Return a model's ``repr`` on one line, without any parameter that lists the data's values."""
+    if any(map(_listed_values, parts_of(estimator))):
+        estimator = clone(estimator)
+        for part in parts_of(estimator):
+            vars(part).update(dict.fromkeys(_listed_values(part), WITHHELD))
     if type(estimator).__repr__ is object.__repr__:  # which would give an address in memory
         return f"{type(estimator).__module__}.{type(estimator).__name__}"
     if "N_CHAR_MAX" in inspect.signature(type(estimator).__repr__).parameters:
@@ -35,6 +41,12 @@ def describe(estimator: Any) -> str:
     else:
         text = repr(estimator)
     return " ".join(text.split())
+
+
+def _listed_values(part: Any) -> list[str]:
+    """Name the parameters in which an encoder has been given a column's values or words."""
+    names = ("categories", "vocabulary")
+    return [name for name in names if not isinstance(vars(part).get(name, ""), str | None)]
 
 
 def libraries_of(models: list[Any]) -> list[str]:

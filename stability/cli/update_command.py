@@ -63,7 +63,7 @@ def _limits(options: Namespace) -> dict[str, Any]:
         flag = f"--{name.replace('_', '-')}"
         if "group" in name and not options.by:
             raise WrongArguments(f"{flag} needs --by")
-        if ("negative" in name or "loss" in name) and not options.target:
+        if ("negative" in name or "accuracy" in name) and not options.target:
             raise WrongArguments(f"{flag} needs --target")
     if options.group_limit and not options.by:
         raise WrongArguments("--group-limit needs --by")

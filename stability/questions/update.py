@@ -1,5 +1,6 @@
 """Compare a deployed model with its successor, on the same rows."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from stability.asking.model import is_model
 from stability.asking.old_and_new import BothDecided, decide_both
-from stability.asking.own_rules import holds_scores
+from stability.asking.own_rules import holds_scores, threshold_in_use
 from stability.asking.parts import describe, libraries_of
 from stability.asking.rules import Likeliest
 from stability.checks import cautions, misreadings, privacy
@@ -131,6 +132,7 @@ def audit_update(
         outcomes_are_skewed=are_skewed(pair),
         outcomes_are_of_one_class=are_of_one_class(pair),
         positive_is_guessed=decided.positive_is_guessed,
+        overridden_threshold=_overridden(new, threshold),
         anchored=holds_scores(new),
     )
     models = {name: side for name, side in sides.items() if hasattr(side, "predict")}
@@ -199,6 +201,12 @@ def _check_reading(
         names_positive=names_positive,
         class_is_a_guess=old.is_one_score and not names_positive and classes != [0, 1],
     )
+
+
+def _overridden(new: Any, threshold: Any) -> float | None:
+    own = threshold_in_use(new)
+    is_for_both = isinstance(threshold, Real)
+    return own.value if own and is_for_both and own.value != threshold else None
 
 
 def _rules_in_words(decided: BothDecided, names: np.ndarray) -> str | None:

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from stability.asking.rules import Likeliest
 from stability.checks.labels import HANDFUL
+from stability.checks.privacy import count_people
 from stability.inference.intervals import ALPHA
 from stability.inference.update import harms
 from stability.inference.update.metrics import METRICS, gains
@@ -26,6 +27,8 @@ GROSS_RISE = 0.1
 GROSS_SHARE = 0.25
 #: The ``attribute`` of a guard on one class.
 TRUE_CLASS = "true class"
+#: That of a guard on a class which the new model never predicts.
+VANISHED = "old decision"
 
 
 def measure(pair: OldAndNew, units: np.ndarray, overall: pd.DataFrame) -> pd.DataFrame:
@@ -33,8 +36,9 @@ def measure(pair: OldAndNew, units: np.ndarray, overall: pd.DataFrame) -> pd.Dat
 
     A guard on all rows has what is ``allowed``, and one on a class has its ``old_recall``.
     """
+    vanished = _of_vanished_classes(pair, units)
     if pair.y is None:
-        return pd.DataFrame()
+        return vanished
     units = units[pair.has_outcome]
     pair = pair.only(pair.has_outcome)
     by_rows = overall
@@ -49,7 +53,7 @@ def measure(pair: OldAndNew, units: np.ndarray, overall: pd.DataFrame) -> pd.Dat
         if metric in by_rows.index:
             is_real |= harms.everyone(by_rows, metric)["low"].item() > 0
         tables.append(harm.assign(limit=metric, allowed=allowed, is_real=is_real))
-    return pd.concat([*tables, _of_classes(pair, units, are_real)], ignore_index=True)
+    return pd.concat([*tables, _of_classes(pair, units, are_real), vanished], ignore_index=True)
 
 
 def _gross_harms(overall: pd.DataFrame, pair: OldAndNew) -> dict[str, float]:
@@ -81,6 +85,24 @@ def _of_classes(pair: OldAndNew, units: np.ndarray, are_real: np.ndarray) -> pd.
     )
 
 
+def _of_vanished_classes(pair: OldAndNew, units: np.ndarray) -> pd.DataFrame:
+    """Fail each class that is no longer predicted. It takes no outcomes to know its recall is 0."""
+    sizes = np.bincount(pair.old)
+    gone = np.setdiff1d(np.flatnonzero(sizes >= HANDFUL), pair.new)
+    people = [count_people(units[pair.old == k]) for k in gone]
+    table = pd.DataFrame({"group": pair.classes[gone].astype(str), "n": sizes[gone]})
+    return table.assign(
+        attribute=VANISHED,
+        people=np.array(people, int),
+        metric="flip_rate",
+        limit="class_loss",
+        is_real=True,
+        allowed=np.nan,
+        # Every one of these rows flips, and all of the class's recall goes.
+        **dict.fromkeys(["value", "low", "high", "at_least", "old_recall"], 1.0),
+    )
+
+
 def _real_losses(pair: OldAndNew) -> tuple[np.ndarray, bool]:
     """Say of each class's recall, and of their mean, whether a loss is no fluke.
 
@@ -95,9 +117,5 @@ def _real_losses(pair: OldAndNew) -> tuple[np.ndarray, bool]:
     # Classes share the chance of a false alarm, but a handful of rows could never beat its share.
     chance = np.where(counted, ALPHA / 2 / counted.sum(), ALPHA)
     are_real = net > -ndtri(chance) * np.sqrt(variance)
-    # A class that is no longer predicted has surely lost all its recall.
-    was_predicted = np.bincount(pair.old, minlength=n_classes) >= HANDFUL
-    are_real |= was_predicted & (np.bincount(pair.new, minlength=n_classes) == 0)
-
     weights = counted / np.bincount(pair.y, minlength=n_classes).clip(1)
     return are_real, weights @ net > -ndtri(ALPHA / 2) * np.sqrt(weights**2 @ variance)

@@ -1,7 +1,8 @@
 """The ordinary model at the start of a chain. Pickles name this."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -34,6 +35,13 @@ class PlainVersion:
     def estimators_(self) -> list[Any]:
         """The one model."""
         return [self.model]
+
+    def __getstate__(self) -> dict[str, Any]:
+        anchors.TableFinder().dump(self.model)
+        return vars(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return replace(self, model=deepcopy(self.model, memo))  # no file is written
 
     def _estimates(self, X: Any, rows: np.ndarray) -> Served:
         asked = AskedModel(self.model, anchors.NAME, prepared=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stability.inference.update import harms
 from stability.inference.update.checks import growth_to_settle, worst_first
+from stability.inference.update.guards import VANISHED
 from stability.inference.update.metrics import METRICS
 from stability.results import grouped
 from stability.results.prose import paragraph, points, printable, wrap
@@ -66,7 +67,7 @@ class Gate:
         more is always worse. ``at_least`` is ``low`` with an allowance for the number of groups. A
         check is ``clear`` if ``at_least`` and ``high`` are on one side of what is allowed. A
         ``guard`` is a check against gross harm, which every gate makes. One on a class has the
-        attribute ``true class``.
+        attribute ``true class``, or ``old decision`` if the class is no longer predicted.
     """
 
     checks: pd.DataFrame
@@ -160,9 +161,9 @@ class Gate:
         against = text.concern(update.overall, update.by_group)
         settle = None if self.conclusive else self._rows_to_settle()
         if not self.passed:
-            if set(self._deciding["metric"]) <= FLIPS:
+            if set(self._deciding["metric"]) <= FLIPS and not self._deciding["guard"].any():
                 return paragraph(self._about_flips(against), settle)
-            trade = TRADE if text.is_clearly_better(update.overall) else None
+            trade = TRADE if text.is_clearly_better(update.overall, update._run) else None
             if self.conclusive:
                 cause = "Find the cause, starting from the first check in the table."
                 return paragraph("Do not release this update.", against, cause, trade)
@@ -170,7 +171,7 @@ class Gate:
         if not self.conclusive:
             return paragraph(against, "Release it only if you can accept the doubt.", settle)
         if against:
-            return f"{against} Your limits allow that, so release it only if you meant them to."
+            return f"{against} The gate allows that much, so release it only if you accept it."
         if update.warnings:
             return "It is within your limits, but the warning leaves that in doubt."
         checked = [METRICS[name].harm for name in harms.judged_by(update.overall)]
@@ -192,7 +193,7 @@ class Gate:
         room = (failed["allowed"] / failed["value"]).clip(upper=1).fillna(1).min()
         budget = HEADROOM * room * update.overall.loc["flip_rate", "value"]
         spend = f"retrain each month with {text.flip_budget(update._run)} set to {budget:.2g}"
-        if update._run.outcomes_are_skewed or not text.is_clearly_better(update.overall):
+        if not text.is_clearly_better(update.overall, update._run):
             return paragraph("Do not release this update.", against, f"To flip fewer, {spend}.")
         return paragraph(
             "The new model is clearly better overall, and fails only on flips.",
@@ -217,7 +218,7 @@ class Gate:
         else:
             growth = growth_to_settle(over, any_will_do=True)
         if growth > MAX_GROWTH:
-            return "No likely number of rows would settle it, so widen the limit, or merge groups."
+            return "No likely number of rows would settle it, so widen the limit."
         n_rows = float(f"{growth * run.n_test:.2g}")
         source = " from new units" if run.grouped else ""
         return (
@@ -267,6 +268,11 @@ class Gate:
         return text.with_interval(check, digits=self._digits.get(check.metric, 1), unit=unit)
 
     def _reason(self, check: Any) -> str:
+        if check.guard and check.attribute == VANISHED:
+            return (
+                f"For {text.who(check)}, the new model never gives that class, so it loses all "
+                "its recall. To allow that, set max_class_loss (--max-class-loss) to 1."
+            )
         who = "Overall" if check.attribute == "" else f"For {text.who(check)}"
         if check.attribute != "" and text.has_figures(check):
             who += f" ({check.n:,} rows)"

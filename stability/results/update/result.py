@@ -142,10 +142,10 @@ class Update(Result):
                     min_rows=min_rows,
                 )
             )
-        if not self._guards.empty:
+        if len(self._guards):
             tables.append(checks.check_guards(self._guards, given, class_loss, strict))
         table = pd.concat(tables, ignore_index=True)
-        if run.outcomes_are_skewed or run.outcomes_are_of_one_class:
+        if run.outcomes_mislead:
             table = checks.in_doubt_of_outcomes(table, strict)
         return Gate(table, self, strict)
 
@@ -212,6 +212,12 @@ def _require_no_guess(limit: Limit, run: UpdateRun) -> None:
             f"A limit on {limit.metric} cannot be checked, since the outcomes are of one class, "
             "bar a handful. If a blank outcome means the other class, write that class in. "
             "Otherwise limit only the flips, with max_flips (--max-flips)."
+        )
+    if run.overridden_threshold is not None:
+        raise ValueError(
+            f"The new model decides at a threshold of its own, {run.overridden_threshold:g}, but "
+            "was judged at the one that you gave. Say which it will be used at, with "
+            "threshold=(old, new), or --new-threshold."
         )
     if run.positive_is_guessed and (run.rule or limit.metric in ("tpr_change", "ppv_change")):
         raise ValueError(

@@ -34,6 +34,13 @@ class UpdateRun(NamedTuple):
     outcomes_are_of_one_class: bool = False
     #: Whether the positive class is merely the one that sorts last.
     positive_is_guessed: bool = False
+    #: The new model's own threshold, if one that was given for both models replaced it.
+    overridden_threshold: float | None = None
+
+    @property
+    def outcomes_mislead(self) -> bool:
+        """Whether the rows that have an outcome cannot speak for the others."""
+        return self.outcomes_are_skewed or self.outcomes_are_of_one_class
 
 
 def digits(overall: pd.DataFrame) -> dict[str, int]:
@@ -221,10 +228,12 @@ def concern(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
     return f"The new model is clearly worse, with {', and '.join(clauses)}."
 
 
-def is_clearly_better(overall: pd.DataFrame) -> bool:
+def is_clearly_better(overall: pd.DataFrame, run: UpdateRun) -> bool:
     """Say whether all rows together clearly gain, by a measure of the rule's, and lose by none."""
+    if run.outcomes_mislead:
+        return False
     found = [harms.everyone(overall, name).iloc[0] for name in harms.measures(overall)]
-    return any(harm["high"] < 0 for harm in found) and not any(harm["low"] > 0 for harm in found)
+    return any(harm["high"] < 0 for harm in found) and all(harm["value"] <= 0 for harm in found)
 
 
 def flip_budget(run: UpdateRun) -> str:
@@ -244,7 +253,7 @@ def advice(overall: pd.DataFrame, by_group: pd.DataFrame, run: UpdateRun) -> str
     if run.outcomes_are_skewed:
         return UNJUDGED
     fewer = f"To cap the flips, retrain with {flip_budget(run)}."
-    if is_clearly_better(overall):
+    if is_clearly_better(overall, run):
         return paragraph("The gain is clear. Give limits to the gate, to decide on release.", fewer)
     return paragraph(
         "These rows show no clear gain for the flips, so ask if they are needed.", fewer
