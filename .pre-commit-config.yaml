@@ -16,11 +16,11 @@ repos:
         name: mypy
         entry: .venv/bin/mypy
         language: system
-        files: ^stability/
+        files: ^(stability|notebooks/study)/
         pass_filenames: false
       - id: imports
         name: imports run one way
         entry: .venv/bin/lint-imports --no-cache
         language: system
-        files: ^stability/
+        files: ^(stability|notebooks/study)/
         pass_filenames: false

@@ -18,7 +18,7 @@ default: mlp linear book
 
 all: mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap random_halves who coverage updates transformer benchmarks book
 
-$(INSTALLED): requirements.txt pyproject.toml
+$(INSTALLED): requirements.txt pyproject.toml notebooks/pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@

@@ -14,7 +14,7 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 
-from stability.study.results import PROJECT, SMALL_RUN_VARIABLE
+from study.results import PROJECT, SMALL_RUN_VARIABLE
 
 
 def refresh(source: Path) -> None:

@@ -5,18 +5,18 @@ import gzip
 import json
 import pickle
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import released_holding
+from helpers import DATA
 from released_calls import CALLS, COMMANDS, THREE, figures, fitted_models
 from released_updates import LATER, LIMITS, NUMBERS, SAVED, TWO, UPDATES, decisions_of, tables_of
 from sklearn.naive_bayes import GaussianNB
 
 import stability
 
-RELEASE = Path(__file__).parent / "data" / "release_3751f9a"
+RELEASE = DATA / "release_3751f9a"
 FIGURES = json.loads(gzip.decompress((RELEASE / "figures.json.gz").read_bytes()))
 PREDICTIONS = json.loads((RELEASE / "predictions.json").read_text())
 SECOND = RELEASE.with_name("release_83282f1")

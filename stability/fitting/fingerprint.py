@@ -1,11 +1,13 @@
 """Digests of everything that can change a fit's result: data, rows, parameters and code."""
 
+import ast
 import hashlib
 import pickle
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 
 PACKAGE = Path(__file__).parents[1]
 #: The code that can run inside a fit. Editing any other keeps stored fits valid.
-FIT_FOLDERS = ("checks", "asking", "fitting", "inference", "questions", "models", "study/learners")
+FIT_FOLDERS = ("checks", "asking", "fitting", "inference", "questions", "models")
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch")
 
 
@@ -42,9 +44,18 @@ def library_versions() -> dict[str, str]:
 @cache
 def code_version() -> str:
     """Digest the package's fitting code and the libraries under it."""
-    files = sorted(path for folder in FIT_FOLDERS for path in (PACKAGE / folder).rglob("*.py"))
+    files = [path for folder in FIT_FOLDERS for path in (PACKAGE / folder).rglob("*.py")]
     files.append(PACKAGE / "metrics.py")
-    return digest(repr(library_versions()), *(path.read_bytes() for path in files))
+    return digest(repr(library_versions()), code_digest(files))
+
+
+def code_digest(files: list[Path]) -> str:
+    """Digest what some files do. Their comments, docstrings and messages play no part."""
+    trees = [ast.parse(path.read_bytes()) for path in sorted(files)]
+    for node in chain.from_iterable(map(ast.walk, trees)):
+        if isinstance(node, ast.Constant) and len(str(node.value).split()) > 1:
+            node.value = "words"
+    return digest(*map(ast.dump, trees))
 
 
 def rows_digest(rows: np.ndarray | None) -> str:

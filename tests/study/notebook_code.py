@@ -5,7 +5,7 @@ from types import ModuleType
 
 import jupytext
 
-from stability.study.results import PROJECT
+from study.results import PROJECT
 
 
 def definitions(path):

@@ -23,7 +23,7 @@ from playwright.sync_api import expect
 from sklearn.naive_bayes import GaussianNB
 
 import stability
-from stability.study.results import PROJECT
+from study.results import PROJECT
 
 PAGES = sorted(page.stem for page in (PROJECT / "book").glob("*.md"))
 CELL_PAGE = (

@@ -6,12 +6,12 @@ import jupytext
 import nbformat
 import pytest
 
-from stability.study.chains import Chains
-from stability.study.display import Beside, Table, bounded, listing, number, show, span
-from stability.study.ladder import OURS, LadderResults
-from stability.study.reports.updates import summary
-from stability.study.results import PROJECT, Results
-from stability.study.statistics.standard_errors import Estimate
+from study.chains import Chains
+from study.display import Beside, Table, bounded, listing, number, show, span
+from study.ladder import OURS, LadderResults
+from study.reports.updates import summary
+from study.results import PROJECT, Results
+from study.statistics.standard_errors import Estimate
 
 PAGES = [p for p in sorted(PROJECT.glob("book/*.md")) if "{code-cell}" in p.read_text("utf-8")]
 NOTEBOOKS = sorted([*PROJECT.glob("book/*.ipynb"), *PROJECT.glob("notebooks/*.ipynb")])

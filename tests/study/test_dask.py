@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import pytest
 from distributed import Client, LocalCluster
+from helpers import assert_same
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from test_audit import assert_same
 from test_mlp_notebook import finish, start_in
 
 from stability import ApproximatingEnsemble, audit
-from stability.study.results import Results
+from study.results import Results
 
 
 @pytest.fixture(scope="module")

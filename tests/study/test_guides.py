@@ -1,13 +1,14 @@
 """The guides, as a reader meets them who copies their code into a script."""
 
 import os
+import re
 import subprocess
 import sys
 
 import nbformat
 import pytest
 
-from stability.study.results import PROJECT
+from study.results import PROJECT
 
 UNSEEN = {"remove-input", "hide-input", "hide-cell"}
 END_OF_CELL = "<end of cell>"
@@ -27,7 +28,7 @@ def test_the_visible_code_runs_as_a_script_and_prints_what_the_page_shows(guide,
     cells = nbformat.read(PROJECT / f"book/{guide}.ipynb", 4).cells
     visible = [cell for cell in cells if cell.cell_type == "code" and not tags(cell) & UNSEEN]
     script = f"\nprint({END_OF_CELL!r})\n".join(cell.source for cell in visible)
-    assert "stability.study" not in script  # that is the book's own, and may change
+    assert not re.search(r"(from|import) study", script)  # that is the book's own, and may change
     (tmp_path / "guide.py").write_text(script, "utf-8")
 
     run = subprocess.run(

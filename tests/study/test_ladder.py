@@ -6,11 +6,11 @@ import pytest
 from notebook_code import definitions
 
 from stability.fitting.loop import run
-from stability.study import public_tables as tables
-from stability.study import results
-from stability.study.ladder import LadderResults
-from stability.study.reports import ladder as report
-from stability.study.statistics.trials import paired_trials
+from study import public_tables as tables
+from study import results
+from study.ladder import LadderResults
+from study.reports import ladder as report
+from study.statistics.trials import paired_trials
 
 ladder = definitions("notebooks/ladder.ipynb")
 # Rows (at most 3,000), features and classes, from each dataset's own documentation.

@@ -8,9 +8,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from stability import dct_loss
 from stability.models.engines import kernel
-from stability.study import linear_simulation as simulation
-from stability.study.learners import dropout_logistic as linear
-from stability.study.learners.dropout_logistic import DropoutLogistic
+from study import linear_simulation as simulation
+from study.learners import dropout_logistic as linear
+from study.learners.dropout_logistic import DropoutLogistic
 
 X, y = simulation.population("top").draw(120, np.random.default_rng(0))
 THETA = np.random.default_rng(1).normal(size=31)

@@ -13,10 +13,10 @@ import pandas as pd
 import psutil
 import pytest
 
-from stability.study import published
-from stability.study.arms import PRIMARY
-from stability.study.display import number, show
-from stability.study.results import BOOK_RESULTS, PROJECT, SMALL_RUN_VARIABLE, Results
+from study import published
+from study.arms import PRIMARY
+from study.display import number, show
+from study.results import BOOK_RESULTS, PROJECT, SMALL_RUN_VARIABLE, Results
 
 SLICE = {"trials": 12, "datasets": "Small Sample"}
 N_FITS = 12 * 3 * 21

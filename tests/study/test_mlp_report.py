@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from stability.study import results
-from stability.study.arms import PRIMARY
-from stability.study.datasets import DATASETS
-from stability.study.mlp_rows import rescaled
-from stability.study.mlp_settings import checked_settings
-from stability.study.reports.mlp_verdict import verdict
-from stability.study.statistics.trials import with_temperature
+from study import results
+from study.arms import PRIMARY
+from study.datasets import DATASETS
+from study.mlp_rows import rescaled
+from study.mlp_settings import checked_settings
+from study.reports.mlp_verdict import verdict
+from study.statistics.trials import with_temperature
 
 STORED = results.Results("mlp_early_stopping")
 

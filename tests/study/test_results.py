@@ -1,14 +1,15 @@
 """Stored summaries, and the rules that judge them."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from stability.study import published, reruns, results
-from stability.study.results import BOOK_RESULTS, Results
-from stability.study.statistics.standard_errors import Estimate
+from study import published, reruns, results
+from study.results import BOOK_RESULTS, Results
+from study.statistics.standard_errors import Estimate
 
 STATISTICS = results.tidy([("High Dim", "wd=10", {"d_accuracy": Estimate(1.5, 0.25)})])
 
@@ -112,3 +113,15 @@ def test_a_rerun_agrees_if_one_trial_goes_another_way_but_not_if_all_shift():
     )
     assert rerun(0.5, 0.8) is None and rerun(one_moved, 0.7) is None
     assert rerun(3 * one_moved, 0.8) is None
+
+
+def test_stored_fits_follow_the_studys_learners_and_their_libraries(tmp_path, monkeypatch):
+    copy = shutil.copytree(results.STUDY, tmp_path / "study")
+    monkeypatch.setattr(results, "STUDY", copy)
+    folders = [results.fits_folder(tmp_path)]
+    for file in ("plots.py", "learners/sampled_masks.py", "text/encoder.py"):
+        (copy / file).write_text("EDITED = True")
+        folders.append(results.fits_folder(tmp_path))
+    monkeypatch.setattr(results.metadata, "version", lambda name: "0")
+    folders.append(results.fits_folder(tmp_path))
+    assert folders[0] == folders[1] and len(set(folders)) == 4

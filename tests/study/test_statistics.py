@@ -11,17 +11,17 @@ from scipy import special, stats
 
 from stability.inference.compare.winner import on_frontier
 from stability.inference.diagnose.forecasts import forecast_with_seeds
-from stability.study import mlp_statistics as mlp
-from stability.study.statistics import pooled
-from stability.study.statistics import standard_errors as estimate
-from stability.study.statistics.frontier_gaps import (
+from study import mlp_statistics as mlp
+from study.statistics import pooled
+from study.statistics import standard_errors as estimate
+from study.statistics.frontier_gaps import (
     frontier_arms,
     frontier_at,
     frontier_gaps,
     matched_gaps,
     sweep_at,
 )
-from stability.study.statistics.trials import score_trials, soft_agreement, with_temperature
+from study.statistics.trials import score_trials, soft_agreement, with_temperature
 
 fair_test = definitions("notebooks/fair_test.ipynb")
 

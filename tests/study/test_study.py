@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
-from stability.study import arms, datasets, published
-from stability.study import mlp_settings as mlp
-from stability.study.statistics.trials import paired_trials
+from study import arms, datasets, published
+from study import mlp_settings as mlp
+from study.statistics.trials import paired_trials
 
 fair_test = definitions("notebooks/fair_test.ipynb")
 

@@ -10,11 +10,11 @@ from torch.nn.functional import cross_entropy, kl_div, mse_loss
 from transformers import BertForSequenceClassification, BertForTokenClassification
 
 from stability import dct_loss
-from stability.study import results, wheels
-from stability.study.reports import transformer as report
-from stability.study.statistics.standard_errors import Estimate
-from stability.study.text import churn, corpora, encoder
-from stability.study.text.fine_tuning import FineTuned
+from study import results, wheels
+from study.reports import transformer as report
+from study.statistics.standard_errors import Estimate
+from study.text import churn, corpora, encoder
+from study.text.fine_tuning import FineTuned
 
 MODEL = encoder.tiny()
 RNG = np.random.default_rng(0)

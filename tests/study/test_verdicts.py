@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from stability.study.arms import PRIMARY
-from stability.study.reports import fair_test, overlap, reseed
-from stability.study.reports.claims import (
+from study.arms import PRIMARY
+from study.reports import fair_test, overlap, reseed
+from study.reports.claims import (
     Check,
     Claim,
     is_negative,
@@ -11,8 +11,8 @@ from stability.study.reports.claims import (
     matches,
     same_ends,
 )
-from stability.study.results import Results
-from stability.study.statistics.standard_errors import Estimate
+from study.results import Results
+from study.statistics.standard_errors import Estimate
 
 
 def test_a_sign_needs_two_standard_errors():

@@ -4,7 +4,7 @@ On 32 × 64 matrices a general BLAS can spend longer packing its operands than m
 and both its speed and its rounding depend on the build.
 
 numba's cache watches only a function's own file. After editing this one or ``kernel.py``, delete
-``__pycache__`` here and in ``study/learners``.
+``__pycache__`` here and in ``notebooks/study/learners``.
 """
 
 import platform
