@@ -14,11 +14,12 @@ import pandas as pd
 from scipy import sparse
 
 from stability.asking import libraries
-from stability.asking.answers import read_predictions
 from stability.asking.model import AskedModel, is_model
-from stability.checks.frames import column_names
-from stability.checks.labels import require_one_spelling
-from stability.checks.scores import CLEARLY, lead_over_chance
+from stability.asking.rules import Rule
+from stability.checks.labels import one_hot, positions
+from stability.checks.misreadings import CLEARLY, lead_over_chance, require_one_spelling
+from stability.checks.tables import column_names
+from stability.kinds import Deployed, Table
 
 NAME = "The anchor"
 #: A function is stored as bytecode, which another version would misread.
@@ -28,14 +29,15 @@ LONG_ARRAY = 100
 
 
 class Opinion(NamedTuple):
-    """What an anchor says of some rows. It gives at least one of these."""
+    """What an anchor says of some rows."""
 
-    labels: np.ndarray | None
-    #: Rows × the classes of y.
-    probabilities: np.ndarray | None
+    #: Rows × the classes of y. They are 0 for a class that the anchor does not know.
+    scores: np.ndarray
+    #: Whether those merely mark its labels, since no probabilities of its own decide them.
+    are_labels: bool
 
 
-def require_anchor(anchor: Any, owner: Any, advice: str = "") -> None:
+def require_anchor(anchor: object, owner: Any, advice: str = "") -> None:
     """Refuse an anchor that cannot be asked."""
     if anchor is owner:
         raise ValueError(f"A model cannot be its own anchor. Fit a new {type(owner).__name__}.")
@@ -47,34 +49,36 @@ def require_anchor(anchor: Any, owner: Any, advice: str = "") -> None:
 
 
 def opinion_of(
-    anchor: Any, X: Any, rows: np.ndarray, classes: np.ndarray, positive: int | None
+    anchor: Deployed, X: Table, rows: np.ndarray, y: np.ndarray, classes: np.ndarray, rule: Rule
 ) -> Opinion:
-    """Ask an anchor, and refuse one whose classes are not spelt as those of y."""
+    """Ask an anchor, and refuse one that has been misread. ``y`` labels the first of the rows."""
     asked = AskedModel(anchor, NAME)
-    if asked.classes is not None:
-        require_one_spelling({"the anchor": asked.classes, "y": classes})
-        probabilities = asked.scores(X, rows, classes) if asked.has_probabilities else None
-        return Opinion(asked.labels(X, rows), probabilities)
-    labels = read_predictions(asked.output(X, rows), NAME, classes).labels
-    if labels is None:
-        return Opinion(None, asked.scores(X, rows, classes, positive))
-    require_one_spelling({"the anchor": pd.unique(labels), "y": classes})
-    return Opinion(labels, None)
+    answer = asked.answer(X, rows, classes).named(classes)
+    spoken = answer.labels if answer.classes is None else answer.classes
+    if spoken is not None:
+        require_one_spelling({"the anchor": pd.unique(spoken), "y": classes})
+
+    if answer.labels is None:
+        scores = answer.aligned(classes, rule.positive)
+        if lead_over_chance(scores[: len(y)], y) < -CLEARLY:
+            raise ValueError(
+                "The anchor's scores are clearly worse than chance, so they must be those of other "
+                f"classes. Have it return a DataFrame with the columns {classes.tolist()}. For a "
+                "single score, AnchoredClassifier also takes positive, to name its class."
+            )
+        return Opinion(scores, are_labels=False)
+
+    labels = positions(answer.labels, classes)
+    if asked.has_probabilities:
+        scores = answer.in_order(classes)
+        known = labels >= 0
+        # A threshold takes the place of any rule of the anchor's own.
+        if rule.threshold or not rule.overrules(labels[known], scores[known].T):
+            return Opinion(scores, are_labels=False)
+    return Opinion(one_hot(labels, classes), are_labels=True)
 
 
-def require_right_way_round(opinion: Opinion, y: np.ndarray, classes: np.ndarray) -> None:
-    """Refuse scores that name no class, and were matched with the wrong one. y is positions."""
-    if opinion.labels is not None or opinion.probabilities is None:
-        return
-    if lead_over_chance(opinion.probabilities[: len(y)], y) < -CLEARLY:
-        raise ValueError(
-            "The anchor's scores are clearly worse than chance, so they must be those of other "
-            f"classes. Have it return a DataFrame with the columns {classes.tolist()}. For a "
-            "single score, AnchoredClassifier also takes positive, to name its class."
-        )
-
-
-def kept_copy(anchor: Any) -> Any:
+def kept_copy(anchor: Deployed) -> Any:
     """Return an anchor that its owner's later changes cannot reach."""
     if libraries.is_native_booster(anchor):
         return pickle.loads(pickle.dumps(anchor))  # LightGBM's deepcopy forgets the best iteration
@@ -98,7 +102,7 @@ class KeptFunction:
         self._function = function
         self.__name__ = getattr(function, "__name__", type(function).__name__)
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Table) -> Any:
         """Call the function."""
         if self._function is None:
             if self._python != PYTHON:

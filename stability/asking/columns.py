@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from numbers import Number
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from sklearn.compose import ColumnTransformer
 
 from stability.asking import libraries
 from stability.asking.wrappers import receivers
-from stability.checks.frames import column_names, foreign_frame
+from stability.checks.tables import column_names, foreign_frame
+from stability.kinds import Label, Table
 
 
-def recorded_columns(model: Any) -> list[Any] | None:
+def recorded_columns(model: object) -> list[Any] | None:
     """Return the names of a fitted model's columns, if it or a model inside it records them."""
     for receiver in receivers(model):
         names = libraries.column_names(receiver)
@@ -22,25 +24,32 @@ def recorded_columns(model: Any) -> list[Any] | None:
     return None
 
 
-def table_for(model: Any, X: Any, name: str) -> Any:
+def table_for(model: object, X: Table, name: str) -> Any:
     """Return a table as a fitted model needs it. It may share its cells with ``X``."""
     if column_names(X) is None:
         return X
     wanted = recorded_columns(model)
     if wanted is not None:
-        X = pick_columns(X, wanted, name, skip_missing=ignores_columns(model))
+        X = pick_columns(X, wanted, name, skip_missing=_ignores_columns(model))
     if isinstance(X, pd.DataFrame):
         for receiver in receivers(model):
-            X = _with_categories(X, libraries.category_columns(receiver))
+            X = _with_categories(X, libraries.category_columns(receiver, X))
     return X
 
 
-def ignores_columns(model: Any) -> bool:
+def fitted_columns(X: Table, names: np.ndarray | None, model: object, name: str) -> Table:
+    """Return the columns that we gave a model to fit, if they had names. It may not record them."""
+    if names is None:
+        return X
+    return pick_columns(X, list(names), name, skip_missing=_ignores_columns(model))
+
+
+def _ignores_columns(model: object) -> bool:
     """Say whether a model may not need all its columns. It then names any that it lacks."""
     return any(isinstance(receiver, ColumnTransformer) for receiver in receivers(model))
 
 
-def pick_columns(X: Any, wanted: Sequence[Any], name: str, *, skip_missing: bool = False) -> Any:
+def pick_columns(X: Table, wanted: Sequence[Any], name: str, *, skip_missing: bool = False) -> Any:
     """Return a table's columns in some order. ``name`` says whose order, in an error."""
     present = column_names(X)
     if present is None or present == list(wanted):
@@ -54,11 +63,31 @@ def pick_columns(X: Any, wanted: Sequence[Any], name: str, *, skip_missing: bool
     if _are_unnamed(wanted) and (missing or len(present) > len(wanted)):
         return X
     if missing and not skip_missing:
-        raise ValueError(f"{name} needs the column(s) {missing[:10]}, which these rows lack.")
+        raise ValueError(
+            f"{name} needs the column(s) {missing[:10]}, which these rows lack. Add them, or give "
+            "them back their names. For a model that goes by position, pass an array."
+        )
     chosen = [spellings[str(column)] for column in wanted if str(column) in spellings]
     if isinstance(X, pd.DataFrame):
         return X[chosen]
     return foreign_frame(X).select(chosen).to_native()
+
+
+def column_key(name: Label) -> str:
+    """Return a column's name without the case and spacing that people and LightGBM change."""
+    return " ".join(str(name).replace("_", " ").casefold().split())
+
+
+def columns_named(wanted: Sequence[Label], frame: pd.DataFrame) -> dict[Label, Label]:
+    """Map the names that a model needs to a file's headings, which a person may have retyped."""
+    by_key = {column_key(name): name for name in frame}
+    matched: dict[Label, Label] = {}
+    for name in wanted:
+        found = name if name in frame else by_key.get(column_key(name))
+        if found is not None:
+            # Other models would not know LightGBM's spelling, and `pick_columns` does.
+            matched[found if str(found).replace(" ", "_") == name else name] = found
+    return matched
 
 
 def _are_unnamed(columns: Sequence[Any]) -> bool:

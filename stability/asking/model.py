@@ -5,15 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from stability.asking import answers, libraries
-from stability.asking.answers import Answer
+from stability.asking import libraries
 from stability.asking.columns import table_for
 from stability.asking.own_rules import scores_pairs, scoring_method
-from stability.asking.parts import comes_from
-from stability.checks.alignment import count_rows, shared_index
-from stability.checks.frames import take_rows
+from stability.asking.parts import comes_from, traits_of
+from stability.asking.wrappers import decider
+from stability.checks import answers
+from stability.checks.answers import Answer
 from stability.checks.labels import class_labels, encode
+from stability.checks.tables import count_rows, shared_index, take_rows
+from stability.kinds import Deployed, Label, Table
 
 #: Probabilities may stray so far outside 0 to 1, by rounding.
 ROUNDING_SLACK = 1e-6
@@ -23,7 +27,7 @@ RAW_SCORES = (
 )
 
 
-def is_model(thing: Any) -> bool:
+def is_model(thing: object) -> bool:
     """Say whether something can be asked about rows."""
     return callable(getattr(thing, "predict", thing))
 
@@ -39,7 +43,12 @@ class AskedModel:
     """
 
     def __init__(
-        self, model: Any, name: str, *, trained_on: np.ndarray | None = None, prepared: bool = False
+        self,
+        model: object,
+        name: str,
+        *,
+        trained_on: np.ndarray | None = None,
+        prepared: bool = False,
     ) -> None:
         """Take a model, and what errors should call it.
 
@@ -75,11 +84,11 @@ class AskedModel:
         """Whether it is a classifier that gives them."""
         return self.scoring_method == "predict_proba"
 
-    def output(self, X: Any, rows: np.ndarray | None = None) -> Any:
+    def output(self, X: Table, rows: np.ndarray | None = None) -> Any:
         """Return whatever ``predict``, or the function, gives."""
         return self._call(libraries.predicting_function(self.model), X, rows)
 
-    def labels(self, X: Any, rows: np.ndarray | None = None) -> np.ndarray:
+    def labels(self, X: Table, rows: np.ndarray | None = None) -> np.ndarray:
         """Return that output as one label for each row, spelt as the model spells it."""
         labels = np.asarray(self.output(X, rows))
         if labels.shape[1:] not in ((), (1,)):
@@ -88,39 +97,45 @@ class AskedModel:
             raise ValueError(f"{self.name} gives fractions for labels. {RAW_SCORES}")
         return labels.ravel()
 
-    def decisions(self, X: Any, rows: np.ndarray | None, classes: np.ndarray) -> np.ndarray:
+    def decisions(self, X: Table, rows: np.ndarray | None, classes: np.ndarray) -> np.ndarray:
         """Return those labels as positions among some classes."""
         return encode(self.labels(X, rows), classes)
 
     def scores(
-        self, X: Any, rows: np.ndarray | None, classes: np.ndarray, positive: int | None = None
+        self, X: Table, rows: np.ndarray | None, classes: np.ndarray, positive: int | None = None
     ) -> Any:
         """Return scores as rows × classes, or None if a classifier has none that rank the rows."""
         if self.classes is None:
-            answer = answers.read_scores(self.output(X, rows), self.name, classes)
+            answer = answers.read_scores(self.output(X, rows), self.name)
             return self._with_class_one(answer).aligned(classes, positive)
         own = self._own_scores(X, rows)
         return None if own is None else answers.in_columns_of(classes, own, self.classes)
 
-    def answer(self, X: Any, y: np.ndarray | None, *, has_rule: bool, ranks: bool) -> Answer:
-        """Return all that it says, before the classes are known.
+    def answer(
+        self, X: Table, rows: np.ndarray | None, known: np.ndarray | None, **hints: bool
+    ) -> Answer:
+        """Return all that it says, before the classes are settled.
 
-        The other arguments help `answers.read_predictions` to tell if a function gives scores.
+        The last arguments help `answers.read_predictions` to tell if a function gives scores.
         """
-        if self.classes is not None:
-            labels = class_labels(self.labels(X), f"{self.name}'s predictions")
-            return Answer(self.name, labels, self._own_scores(X, None), self.classes)
-        output = self.output(X)
-        # A function may return a Series whose rows are in another order.
-        shared_index(count_rows(X, "X"), "X", X=X, **{self.name: output})
-        found = answers.read_predictions(output, self.name, y, has_rule=has_rule, ranks=ranks)
-        return self._with_class_one(found)
+        if self.classes is None:
+            output = self.output(X, rows)
+            if rows is None:  # a function may return a Series whose rows are in another order
+                shared_index(count_rows(X, "X"), "X", X=X, **{self.name: output})
+            return self._with_class_one(answers.read_predictions(output, self.name, known, **hints))
+
+        rule = traits_of(decider(self.model)).held_by
+        if rule is None:
+            labels = class_labels(self.labels(X, rows), f"{self.name}'s predictions")
+            return Answer(self.name, labels, self._own_scores(X, rows), self.classes)
+        scores = self._own_scores(X, rows)  # a chain is slow, so it is run once
+        return Answer(self.name, self.classes[rule.decide(scores.T)], scores, self.classes)
 
     def _with_class_one(self, answer: Answer) -> Answer:
         # A Booster was trained on 0 and 1, so its score is that of 1, whichever class is positive.
         return answer._replace(scores_class_one=libraries.is_native_booster(self.model))
 
-    def _own_scores(self, X: Any, rows: np.ndarray | None) -> np.ndarray | None:
+    def _own_scores(self, X: Table, rows: np.ndarray | None) -> Any:
         if self.scoring_method is None or self.classes is None:
             return None
         if not self.has_probabilities and len(self.classes) > 2 and scores_pairs(self.model):
@@ -149,7 +164,7 @@ class AskedModel:
                 f"to {highest:.3g}. {RAW_SCORES}"
             )
 
-    def _call(self, method: Callable[[Any], Any], X: Any, rows: np.ndarray | None) -> Any:
+    def _call(self, method: Callable[[Any], Any], X: Table, rows: np.ndarray | None) -> Any:
         if rows is None:
             rows = np.arange(count_rows(X, "X"))
         table = X if self._is_prepared else table_for(self.model, X, self.name)
@@ -170,3 +185,10 @@ class AskedModel:
         if shape[:1] != (len(rows),):
             raise ValueError(f"{self.name} gave the shape {shape} for {len(rows):,} rows.")
         return output
+
+
+def shown_only(columns: list[Label], model: Deployed, name: str) -> Deployed:
+    """Wrap a fitted model, so that it gets only some of a table's columns."""
+    if hasattr(model, "__sklearn_tags__"):
+        return make_pipeline(FunctionTransformer(lambda X: X[columns]), model)
+    return lambda X: AskedModel(model, name).output(X[columns])

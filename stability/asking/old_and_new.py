@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from stability.asking import own_rules
-from stability.asking.answers import Answer, read_predictions, shared_classes
 from stability.asking.model import AskedModel, is_model
 from stability.asking.rules import Likeliest, Rule, given_rule
 from stability.checks import misreadings
+from stability.checks.answers import Answer, common_classes, read_predictions, width
 from stability.checks.labels import are_no_and_yes, encode
+from stability.kinds import Column, Label, Table, Thresholds
 
 
 class Decisions(NamedTuple):
@@ -55,10 +56,10 @@ def decide_both(
     X: Any,
     outcomes: np.ndarray | None,
     *,
-    classes: Any,
-    positive: Any,
-    threshold: Any,
-    top: Any,
+    classes: Column | None,
+    positive: Label,
+    threshold: Thresholds,
+    top: float | None,
 ) -> BothDecided:
     """Ask or read ``sides["old"]`` and ``sides["new"]``, and apply any rule to their scores.
 
@@ -75,7 +76,7 @@ def decide_both(
     if classes is None:
         classes = _named_by_positive(answers, outcomes, positive)
         _require_one_set_of_classes(list(answers.values()), outcomes)
-    classes = shared_classes(list(answers.values()), outcomes, classes)
+    classes = common_classes(list(answers.values()), outcomes, classes)
     if positive is None:
         positive = _selected_by_own_threshold(sides)
 
@@ -92,7 +93,7 @@ def decide_both(
     return BothDecided(classes, **decided, positive_is_guessed=len(classes) == 2 and not is_settled)
 
 
-def _each_sides(threshold: Any) -> dict[str, Any]:
+def _each_sides(threshold: Thresholds) -> dict[str, Any]:
     if not isinstance(threshold, tuple | list):
         return {"old": threshold, "new": threshold}
     if len(threshold) != 2:
@@ -100,15 +101,18 @@ def _each_sides(threshold: Any) -> dict[str, Any]:
     return {"old": threshold[0], "new": threshold[1]}
 
 
-def _answer(name: str, side: Any, X: Any, outcomes: np.ndarray | None, **hints: bool) -> Answer:
+def _answer(name: str, side: Any, X: Table, outcomes: np.ndarray | None, **hints: bool) -> Answer:
     if is_model(side):
-        return AskedModel(side, name).answer(X, outcomes, **hints)
+        return AskedModel(side, name).answer(X, None, outcomes, **hints)
     return read_predictions(side, name, outcomes, **hints)
 
 
-def _named_by_positive(answers: dict[str, Answer], outcomes: Any, positive: Any) -> Any:
+def _named_by_positive(answers: dict[str, Answer], outcomes: Any, positive: Label) -> Any:
     """Return two classes, if only ``positive`` names any."""
-    are_bare = all(each.n_unnamed_classes == 2 for each in answers.values())
+    are_bare = all(
+        each.labels is None and not each.headings and width(each.scores) == 2
+        for each in answers.values()
+    )
     if outcomes is None and are_bare and isinstance(positive, str):
         return [f"not {positive}", positive]
     return None
@@ -117,8 +121,9 @@ def _named_by_positive(answers: dict[str, Answer], outcomes: Any, positive: Any)
 def _require_one_set_of_classes(answers: list[Answer], outcomes: np.ndarray | None) -> None:
     spoken = set()
     for answer in answers:
-        if answer.classes is not None:
-            spoken |= set(answer.classes.tolist())
+        scored = answer.named(outcomes).classes
+        if scored is not None:
+            spoken |= set(scored.tolist())
         elif answer.labels is not None:
             misreadings.require_labels_of_outcomes(answer.name, answer.labels, outcomes)
             spoken |= set(pd.unique(answer.labels).tolist())
@@ -133,7 +138,7 @@ def _selected_by_own_threshold(sides: dict[str, Any]) -> Any:
 
 def _decide(side: Any, answer: Answer, classes: np.ndarray, keywords: dict[str, Any]) -> Decisions:
     rule = given_rule(classes, **keywords)
-    scores = answer.aligned(classes, rule.positive)
+    scores = None if answer.scores is None else answer.aligned(classes, rule.positive)
     uses_scores = answer.labels is None
     is_classifier = answer.labels is not None and answer.classes is not None
     if is_classifier and not isinstance(rule, Likeliest):
@@ -147,6 +152,8 @@ def _decide(side: Any, answer: Answer, classes: np.ndarray, keywords: dict[str, 
     if own is not None and isinstance(rule, Likeliest):
         rule = own_rules.as_rule(own, classes, rule.positive)
     is_one_score = answer.scores is not None and answer.scores.ndim == 1
+    if is_one_score and rule.top is None and np.isin(answer.scores, [0, 1]).all():
+        scores = None  # they are decisions, whatever the classes are called
     return Decisions(labels, scores, rule, is_one_score)
 
 

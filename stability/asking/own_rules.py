@@ -5,43 +5,43 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from stability.asking.parts import comes_from
+from stability.asking.parts import OwnThreshold, comes_from, traits_of
 from stability.asking.rules import Likeliest, Rule, Threshold, given_rule
-from stability.asking.traits import OwnThreshold, traits_of
 from stability.asking.wrappers import decider, last_step
 from stability.checks.labels import positive_class
+from stability.kinds import Estimator, Label
 
 
-def scoring_method(model: Any) -> str | None:
+def scoring_method(model: object) -> str | None:
     """Name the method whose output ranks the rows, if there is one."""
     return next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
 
 
-def scores_pairs(model: Any) -> bool:
+def scores_pairs(model: object) -> bool:
     """Say whether a decision function sets each class against each other, and so ranks none."""
     return getattr(decider(model), "decision_function_shape", None) == "ovo"
 
 
-def fixed_threshold(estimator: Any) -> OwnThreshold | None:
+def fixed_threshold(estimator: Estimator) -> OwnThreshold | None:
     """Return the threshold that every refit of a model is to have."""
-    last = last_step(estimator)  # not through a search, whose grid may change it
+    last = last_step(estimator).model  # not through a search, whose grid may change it
     if type(last) is FixedThresholdClassifier and _cuts_probabilities(last):
         value = 0.5 if last.threshold == "auto" else float(last.threshold)
         return OwnThreshold(value, _selected_class(last.estimator, last.pos_label))
     return uncopied_threshold(last) or traits_of(last).threshold
 
 
-def uncopied_threshold(estimator: Any) -> OwnThreshold | None:
-    """Return a threshold that ``clone`` would lose, since it is set on a fitted model."""
-    last = last_step(estimator)
-    if comes_from(last, "catboost") and last.is_fitted():
+def uncopied_threshold(estimator: Estimator) -> OwnThreshold | None:
+    """Return a threshold that ``clone`` would lose, since CatBoost sets it on a fitted model."""
+    last = last_step(estimator).model
+    if hasattr(last, "get_probability_threshold") and last.is_fitted():
         value = last.get_probability_threshold()
         if value != 0.5:
             return OwnThreshold(value, last.classes_.tolist()[1])
     return None
 
 
-def threshold_in_use(fitted: Any) -> OwnThreshold | None:
+def threshold_in_use(fitted: object) -> OwnThreshold | None:
     """Return the threshold that a fitted model decides at, however it is wrapped."""
     inner = decider(fitted)
     if type(inner) is TunedThresholdClassifierCV and hasattr(inner, "best_threshold_"):
@@ -60,7 +60,7 @@ def mean_threshold(fitted: list[Any]) -> OwnThreshold | None:
     return found[0]._replace(value=float(np.mean([own.value for own in found])))
 
 
-def holds_scores(model: Any) -> bool:
+def holds_scores(model: object) -> bool:
     """Say whether a model is an `AnchoredClassifier`, however it is wrapped."""
     return traits_of(decider(model)).holds_scores
 
@@ -73,7 +73,20 @@ def as_rule(own: OwnThreshold, classes: np.ndarray, positive: int | None) -> Thr
     return Threshold(positive, own.value, selects)
 
 
-def rule_for(estimator: Any, classes: np.ndarray, positive: Any, threshold: Any, top: Any) -> Rule:
+def of_rule(rule: Rule, classes: np.ndarray) -> OwnThreshold | None:
+    """Do the reverse, for a rule that is a threshold."""
+    if not isinstance(rule, Threshold):
+        return None
+    return OwnThreshold(rule.threshold, classes.tolist()[rule.selects])
+
+
+def rule_for(
+    estimator: Estimator,
+    classes: np.ndarray,
+    positive: Label,
+    threshold: float | None,
+    top: float | None,
+) -> Rule:
     """Return the rule to apply to a model's scores: the user's, or else the model's own."""
     rule = given_rule(classes, positive, threshold, top)
     name = type(estimator).__name__
@@ -95,7 +108,7 @@ def _cuts_probabilities(wrapper: Any) -> bool:
     return has_probabilities and wrapper.response_method != "decision_function"
 
 
-def _selected_class(model: Any, pos_label: Any) -> Any:
+def _selected_class(model: object, pos_label: Label) -> Any:
     """Without ``pos_label`` it is the model's second class, and CatBoost's need not be sorted."""
     if pos_label is not None:
         return pos_label

@@ -1,25 +1,25 @@
-"""What a user's model is made of."""
+"""What a user's model is made of, and what our own estimators declare about themselves."""
 
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from stability.asking.traits import traits_of
+from stability.asking.rules import Rule
 from stability.checks.privacy import WITHHELD
 
 
-def comes_from(thing: Any, library: str) -> bool:
+def comes_from(thing: object, library: str) -> bool:
     """Say whether an object's class, or one that it extends, belongs to a library."""
     return any(kind.__module__.partition(".")[0] == library for kind in type(thing).__mro__)
 
 
-def is_fitted(estimator: Any) -> bool:
+def is_fitted(estimator: object) -> bool:
     """Say whether a model has been fitted."""
     try:
         check_is_fitted(estimator)
@@ -43,7 +43,7 @@ def describe(estimator: Any) -> str:
     return " ".join(text.split())
 
 
-def _listed_values(part: Any) -> list[str]:
+def _listed_values(part: object) -> list[str]:
     """Name the parameters in which an encoder has been given a column's values or words."""
     names = ("categories", "vocabulary")
     return [name for name in names if not isinstance(vars(part).get(name, ""), str | None)]
@@ -57,12 +57,12 @@ def libraries_of(models: list[Any]) -> list[str]:
     return [f"{name} {version}" for name, version in versions.items() if version]
 
 
-def parts_of(thing: Any) -> Iterator[Any]:
+def parts_of(thing: object) -> Iterator[Any]:
     """Yield the estimators and splitters that a refit makes anew, a search's grid included."""
     return (part for part, _ in parts_with_parameters(thing))
 
 
-def parts_with_parameters(thing: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+def parts_with_parameters(thing: object) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Yield each of those with its own parameters, which are slow to read twice."""
     if isinstance(thing, dict):
         thing = list(thing.values())
@@ -100,5 +100,37 @@ def with_parts_replaced(thing: Any, replace: Callable[[Any], Any]) -> Any:
     return replace(thing)
 
 
-def _is_refitted(thing: Any) -> bool:
+def _is_refitted(thing: object) -> bool:
     return hasattr(thing, "get_params") and not isinstance(thing, type | FrozenEstimator)
+
+
+class OwnThreshold(NamedTuple):
+    """A threshold on probabilities that a model carries."""
+
+    value: float
+    #: The class that it selects. None stands for the second of two.
+    label: Any = None
+
+
+class Traits(NamedTuple):
+    """An estimator gives these as ``_traits``. Any other model has the defaults."""
+
+    #: The parameters that hold a deployed model, which a refit leaves alone.
+    never_refitted: tuple[str, ...] = ()
+    #: It scores itself on rows that it holds out, so copies of a row mislead it.
+    leaves_rows_out: bool = False
+    #: Its ``fit`` takes ``groups``.
+    takes_groups: bool = False
+    #: It holds its scores near those of an earlier model.
+    holds_scores: bool = False
+    #: Once such a model is fitted, the rule that turns those scores into its labels.
+    held_by: Rule | None = None
+    threshold: OwnThreshold | None = None
+
+
+NO_TRAITS = Traits()
+
+
+def traits_of(part: object) -> Traits:
+    """Return one estimator's traits. `wrappers.decider` finds the one that a wrapper holds."""
+    return getattr(part, "_traits", NO_TRAITS)

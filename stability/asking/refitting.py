@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
-from stability.asking.parts import comes_from, parts_of, parts_with_parameters
-from stability.asking.traits import traits_of
+from stability.asking import libraries
+from stability.asking.parts import comes_from, is_fitted, parts_of, parts_with_parameters, traits_of
+from stability.asking.wrappers import last_step
+from stability.kinds import Estimator
 
 #: Histogram boosting stops early, unasked, with more rows than this.
 AUTO_STOPPING_ROWS = 10_000
+TO_RETRAIN = "To retrain it too, pass an unfitted estimator, or a torch module's class."
 
 
-def require_classifier(estimator: Any) -> None:
+def require_classifier(estimator: Estimator) -> None:
     """Refuse anything that cannot be refitted to give labels."""
     if isinstance(estimator, type):
         raise TypeError(f"Pass an instance, such as {estimator.__name__}(), and not the class.")
@@ -39,6 +43,8 @@ def require_classifier(estimator: Any) -> None:
             f"{name} takes a precomputed kernel or distances, whose columns are training rows and "
             "cannot be resampled. Pass the features, and give the model the kernel as a function."
         )
+    for part in parts_of(estimator):
+        libraries.require_whole_settings(part)
     try:
         clone(estimator)
     except RuntimeError as error:
@@ -46,12 +52,12 @@ def require_classifier(estimator: Any) -> None:
             raise
         raise ValueError(
             "scikit-learn cannot copy a CatBoost model that has a list or a dict as a parameter. "
-            'Write it as a tuple, as in cat_features=("shop",), or pass it to fit, as in '
-            f'params={{"cat_features": ["shop"]}}. The cause: {error}'
+            'Write it as a tuple, as in cat_features=("shop",), or pass it as a keyword of fit. '
+            f"An audit takes such keywords in params. The cause: {error}"
         ) from error
 
 
-def has_anchor(estimators: Any) -> bool:
+def has_anchor(estimators: object) -> bool:
     """Say whether any part of some models is anchored to a deployed one."""
     return any(
         getattr(part, name, None) is not None
@@ -60,7 +66,7 @@ def has_anchor(estimators: Any) -> bool:
     )
 
 
-def trained_parts(estimators: Any) -> Iterator[str]:
+def trained_parts(estimators: object) -> Iterator[str]:
     """Name the parts of some models that keep what they have learned when they are copied."""
     for _, parameters in parts_with_parameters(estimators):
         yield from _trained_within(parameters)
@@ -81,7 +87,7 @@ def _trained_within(value: Any) -> Iterator[str]:
         yield f"the torch module {type(value).__name__}"
 
 
-def self_validating_parts(estimator: Any, n_rows: int) -> Iterator[str]:
+def self_validating_parts(estimator: Estimator, n_rows: int) -> Iterator[str]:
     """Name the parts that score themselves on some of their training rows, taken one by one."""
     for part, parameters in parts_with_parameters(estimator):
         if _splits_by_group(part):
@@ -120,7 +126,7 @@ def _watches_validation(parameters: dict[str, Any]) -> bool:
     return False
 
 
-def groups_keywords(estimator: Any) -> list[str]:
+def groups_keywords(estimator: Estimator) -> list[str]:
     """Name the keywords of ``fit`` through which a model asks for ``groups``."""
     if get_config()["enable_metadata_routing"]:
         asking = parts_of(estimator)
@@ -133,8 +139,68 @@ def groups_keywords(estimator: Any) -> list[str]:
     return []
 
 
-def _splits_by_group(part: Any) -> bool:
+def _splits_by_group(part: object) -> bool:
     splitter = getattr(part, "cv", None)
     if not hasattr(splitter, "get_metadata_routing"):
         return False
     return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def require_own_test_rows(estimators: object, given: bool, option: str = "X_test") -> None:
+    """Refuse to draw test rows from the training data, if part of a model may have seen them."""
+    if given:
+        return
+    leak = (
+        "If it was trained on any of these rows, it would leak their labels into the test. "
+        f"Pass rows that it has not seen as {option}."
+    )
+    if has_anchor(estimators):
+        raise ValueError(f"An anchor is never refitted. {leak}")
+    for name in trained_parts(estimators):
+        raise ValueError(
+            f"The model holds {name}, which is taken to be already trained. {leak} {TO_RETRAIN}"
+        )
+
+
+def about_trained_parts(estimators: object) -> list[str]:
+    """Say if a refit would keep some of what a model has learned."""
+    return [
+        f"The model holds {name}, which is taken to be already trained: every refit starts from "
+        f"the same copy of it. These figures leave out the churn of retraining it. {TO_RETRAIN}"
+        for name in dict.fromkeys(trained_parts(estimators))
+    ]
+
+
+def require_unfitted(estimators: dict[str, Any]) -> None:
+    """Refuse a comparison of fitted models, which would discard what sets them apart."""
+    names = [
+        repr(name)
+        for name, model in estimators.items()
+        if is_fitted(model) and not is_fitted(clone(model))  # one that needs no fit loses nothing
+    ]
+    if len(names) > 1:
+        raise ValueError(
+            f"{' and '.join(names)} are already fitted, but compare refits copies of them. To "
+            "compare two fitted models as they are, use audit_update. To compare their settings, "
+            "pass sklearn.base.clone(model) for each."
+        )
+
+
+def addressed(params: dict[str, Any], wrapper: Any) -> dict[str, Any]:
+    """Name the keywords of one of our wrappers' ``fit``, as its estimator takes them."""
+    if not get_config()["enable_metadata_routing"]:
+        prefix = last_step(wrapper.estimator).prefix
+        return {prefix + k if k == "sample_weight" else k: value for k, value in params.items()}
+    requested = get_routing_for_object(wrapper.estimator).consumes("fit", params)
+    if requested and requested == set(params):  # perhaps under an alias
+        return dict(process_routing(wrapper, "fit", **params).estimator.fit)
+    return params
+
+
+def require_all_labelled(estimators: object, y: np.ndarray) -> None:
+    """Refuse labels of −1 that a model would take for none, and that we would take for a class."""
+    if any(map(libraries.takes_unlabelled_rows, parts_of(estimators))) and (y == -1).any():
+        raise ValueError(
+            "This model takes the label -1 for no label, but here every label is a class. Pass "
+            "only the labelled rows, and have the model add the others in its own fit."
+        )

@@ -10,6 +10,7 @@ import numpy as np
 
 from stability.checks.arguments import check_number, check_share
 from stability.checks.labels import positive_class
+from stability.kinds import Label
 
 #: A mean may lie this far under a threshold that all its terms reach, if only in single precision.
 MEAN_SLACK = 1e-7
@@ -51,12 +52,11 @@ class Threshold:
     top: ClassVar[None] = None
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
-        """Decide from one model's scores, in the precision that it gave them."""
+        """Decide from one model's scores. The threshold in single precision reaches it too."""
         _require_numbers(scores)
-        selecting = scores[self.selects]
-        if (selecting.astype(np.float32) == selecting).all():
-            return self._cut_at(float(np.float32(self.threshold)), scores)
-        return self._cut_at(self.threshold, scores)
+        labels = self._cut_at(self.threshold, scores)
+        labels[scores[self.selects] == np.float32(self.threshold)] = self.selects
+        return labels
 
     def decide_for_mean(self, scores: np.ndarray) -> np.ndarray:
         """Decide from the mean of several models' scores."""
@@ -127,7 +127,9 @@ class TopShare:
 Rule = Likeliest | Threshold | TopShare
 
 
-def given_rule(classes: np.ndarray, positive: Any, threshold: Any, top: Any) -> Rule:
+def given_rule(
+    classes: np.ndarray, positive: Label, threshold: float | None, top: float | None
+) -> Rule:
     """Check the user's keywords, and return their rule."""
     position = positive_class(classes, positive)
     if threshold is None and top is None:

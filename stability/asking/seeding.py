@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from stability.asking.parts import comes_from, parts_with_parameters
+from stability.kinds import Estimator
 
 SEED_NAMES = ("random_state", "seed", "random_seed")
 GRID_NAMES = ("param_grid", "param_distributions")
@@ -23,7 +24,7 @@ def spawn_seeds(count: int, *entropy: int) -> list[int]:
     return np.random.SeedSequence(entropy, spawn_key=(1,)).generate_state(count).tolist()
 
 
-def seed_slots(estimator: Any) -> list[tuple[Any, str]]:
+def seed_slots(estimator: Estimator) -> list[tuple[Any, str]]:
     """List each part of a model that takes a seed, with the name of the parameter that holds it."""
     main, further = [], []
     for part, settings in parts_with_parameters(estimator):
@@ -40,7 +41,7 @@ def seed_slots(estimator: Any) -> list[tuple[Any, str]]:
     return main + further
 
 
-def seeded_clone(estimator: Any, seed: int) -> Any:
+def seeded_clone(estimator: Estimator, seed: int) -> Any:
     """Return an unfitted copy with every seed set, nested ones included.
 
     The first takes ``seed`` itself, and any others take distinct seeds derived from it.
@@ -89,7 +90,7 @@ def _torch_generator() -> Any:
     return getattr(sys.modules.get("torch"), "default_generator", None)
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 

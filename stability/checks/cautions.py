@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from stability.checks.labels import HANDFUL, counted_classes
+from stability.checks.labels import COMMON, HANDFUL, counted_classes
 from stability.checks.privacy import Note
 
 #: A model has nearly collapsed if it leaves its favourite class this much less often than y does.
 NEAR_COLLAPSE = 0.1
-#: A label with this share of the rows is too common to be absent elsewhere by chance.
-COMMON = 0.05
 
 
 def announce(messages: list[str]) -> tuple[str, ...]:
@@ -39,26 +37,6 @@ def require_separate_units(groups: Any, groups_test: Any) -> None:
         )
 
 
-def require_same_spelling(
-    y: np.ndarray, others: np.ndarray, classes: np.ndarray, what: str
-) -> None:
-    """Refuse true labels and some others that each have their own name for a class."""
-    only_true = np.setdiff1d(y, others)
-    only_other = np.setdiff1d(others, y)
-    if not only_true.size or not only_other.size:
-        return
-    names = [str(name).strip().casefold() for name in classes[np.union1d(only_true, only_other)]]
-    look_alike = len(set(names)) < len(names)
-    are_binary = len(np.unique(y)) == len(np.unique(others)) == 2
-    # Among many classes, a rare one may be missing from each side by chance.
-    are_common = _common_and_absent(y, others).size and _common_and_absent(others, y).size
-    if look_alike or are_binary or are_common:
-        raise ValueError(
-            f"The true label(s) {classes[only_true].tolist()} never occur in {what}, which has "
-            f"{classes[np.unique(others)].tolist()}. Spell the classes alike in both."
-        )
-
-
 def about_collapse(labels: np.ndarray, classes: np.ndarray, y: np.ndarray | None) -> list[str]:
     """Say if the members agree only because they predict one class."""
     votes = np.sum([np.bincount(member, minlength=len(classes)) for member in labels], axis=0)
@@ -80,18 +58,19 @@ def about_collapse(labels: np.ndarray, classes: np.ndarray, y: np.ndarray | None
 
 def about_unmatched(y: np.ndarray, others: np.ndarray, classes: np.ndarray, what: str) -> list[str]:
     """Say if a common true label is absent from some others."""
-    absent = _common_and_absent(y, others)
-    if absent.size:
-        return [
-            Note(
-                "The true label(s) [",
-                classes[absent].tolist(),
-                f"] never occur in {what}, which has [",
-                classes[np.unique(others)].tolist(),
-                "]. Check that both spell the classes alike.",
-            )
-        ]
-    return []
+    common = np.flatnonzero(np.bincount(y) >= COMMON * len(y))
+    absent = np.setdiff1d(common, others)
+    if not absent.size:
+        return []
+    return [
+        Note(
+            "The true label(s) [",
+            classes[absent].tolist(),
+            f"] never occur in {what}, which has [",
+            classes[np.unique(others)].tolist(),
+            "]. Check that both spell the classes alike.",
+        )
+    ]
 
 
 def about_small_classes(y: np.ndarray | None, classes: np.ndarray) -> list[str]:
@@ -107,11 +86,6 @@ def about_small_classes(y: np.ndarray | None, classes: np.ndarray) -> list[str]:
             "none is a mistyped label.",
         )
     ]
-
-
-def _common_and_absent(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
-    common = np.flatnonzero(np.bincount(labels) >= COMMON * len(labels))
-    return np.setdiff1d(common, others)
 
 
 def about_ties(tied: float, most: float) -> list[str]:

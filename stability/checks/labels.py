@@ -1,12 +1,12 @@
 """Class labels: what counts as one, and their positions among the classes."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from stability.checks.alignment import one_column
+from stability.checks.tables import one_column
+from stability.kinds import Label
 
 #: With more classes than this share of its rows, a target is a quantity or an identifier.
 MAX_CLASS_SHARE = 0.5
@@ -14,7 +14,12 @@ MAX_CLASS_SHARE = 0.5
 MANY_CLASSES, ROWS_PER_CLASS = 20, 10
 #: Fewer rows than this are a handful.
 HANDFUL = 10
-NO_AND_YES = {("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes")}
+
+#: A label with this share of the rows is too common to be absent elsewhere by chance.
+COMMON = 0.05
+NO_AND_YES = {("0", "1"), ("-1", "1"), ("no", "yes")}
+#: Programs write the same two classes in either way.
+SYNONYMS = {"false": "0", "true": "1"}
 
 
 def class_labels(values: Any, name: str) -> np.ndarray:
@@ -52,39 +57,20 @@ def known_labels(values: Any, name: str) -> KnownLabels:
     return KnownLabels(is_known, labels)
 
 
-def classes_of(named_labels: Iterable[tuple[str, np.ndarray | None]]) -> np.ndarray:
+def classes_of(columns: dict[str, np.ndarray]) -> np.ndarray:
     """Return the sorted labels that occur in any of some checked columns."""
-    found = {name: pd.unique(labels) for name, labels in named_labels if labels is not None}
-    _require_one_kind(found)
-    return np.unique(np.concatenate(list(found.values())))
+    require_one_kind(columns)
+    return np.unique(np.concatenate([pd.unique(labels) for labels in columns.values()]))
 
 
-def _require_one_kind(distinct: dict[str, np.ndarray]) -> None:
+def require_one_kind(distinct: dict[str, np.ndarray]) -> None:
+    """Refuse some columns of labels if one is text and another is not."""
     examples = {}
     for name, labels in distinct.items():
-        example = labels.tolist()[0]
+        example = labels.item(0)
         examples[isinstance(example, str)] = f"{name} has {example!r}"
     if len(examples) > 1:
         raise ValueError(f"The labels mix text and numbers: {', and '.join(examples.values())}.")
-
-
-def require_one_spelling(two: dict[str, np.ndarray], truth: np.ndarray | None = None) -> None:
-    """Refuse two sets of distinct labels that cannot be naming the same classes alike."""
-    _require_one_kind(two)
-    ours, theirs = (set(labels.tolist()) for labels in two.values())
-    both = ours | theirs
-    if both <= {0, 1} or (truth is not None and both <= set(truth.tolist())):
-        return
-    whose = f"The labels of {' and '.join(two)}"
-    shown = f"{sorted(ours)[:5]} and {sorted(theirs)[:5]}"
-    if ours.isdisjoint(theirs):
-        raise ValueError(f"{whose} have nothing in common: {shown}.")
-    counts_from_zero = any(labels == set(range(len(labels))) for labels in (ours, theirs))
-    if counts_from_zero and ours - theirs and theirs - ours:
-        raise ValueError(
-            f"{whose} seem to be numbered differently: {shown}. XGBoost, for one, always counts "
-            "from 0. Number both alike, or wrap the model in a function that renames its labels."
-        )
 
 
 def positions(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -108,7 +94,12 @@ def encode(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return found.astype(np.min_scalar_type(len(classes)))
 
 
-def positive_class(classes: np.ndarray, positive: Any) -> int | None:
+def one_hot(found: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Turn positions into scores, as rows × classes. A position of −1 gets zeros."""
+    return 1.0 * (found[:, None] == np.arange(len(classes)))
+
+
+def positive_class(classes: np.ndarray, positive: Label) -> int | None:
     """Return the positive class's position: by default the last of two, or none among more."""
     if positive is None:
         return 1 if len(classes) == 2 else None
@@ -117,9 +108,15 @@ def positive_class(classes: np.ndarray, positive: Any) -> int | None:
     return classes.tolist().index(positive)
 
 
+def spelling(label: Label) -> str:
+    """Return a label without the case, spacing and type that differ from one file to another."""
+    text = " ".join(str(label).casefold().split()).removesuffix(".0")
+    return SYNONYMS.get(text, text)
+
+
 def are_no_and_yes(classes: np.ndarray) -> bool:
     """Say whether two labels themselves show that the second is the positive one."""
-    return tuple(str(label).casefold().removesuffix(".0") for label in classes) in NO_AND_YES
+    return tuple(map(spelling, classes)) in NO_AND_YES
 
 
 def counted_classes(y: np.ndarray, n_classes: int) -> np.ndarray:

@@ -1,14 +1,59 @@
-"""Signs that an update's inputs do not mean what they were taken to. Each is refused."""
+"""Signs that labels are misspelt, or that scores are those of another class. Each is refused."""
+
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from stability.checks.scores import CLEARLY
+from stability.checks.labels import COMMON, require_one_kind, spelling
+from stability.kinds import Label
 
-#: Among three or more classes, labels that no outcome has may be on this share of the rows.
-STRAY_SHARE = 0.05
 #: With no outcomes to go by, more distinct whole numbers than this are scores.
 MOST_NUMBERED_CLASSES = 20
+#: Scores are reversed if they are worse than chance by so many standard errors.
+CLEARLY = 3
+
+#: So many rows show whether stored scores are another class's.
+ENOUGH_ROWS = 30
+#: Scores that are this far from the new ones on average, but whose complements are near, are.
+FAR = 0.4
+
+
+def require_one_spelling(two: dict[str, np.ndarray], real: Collection[Label] = ()) -> None:
+    """Refuse two sets of labels that each have their own name for a class.
+
+    Each is a column, or a model's list of its classes. Labels in ``real`` are known to be classes.
+    """
+    require_one_kind(two)
+    ours, theirs = (pd.Series(each).value_counts(normalize=True).to_dict() for each in two.values())
+    only_ours = ours.keys() - theirs.keys()
+    only_theirs = theirs.keys() - ours.keys()
+    both = ours.keys() | theirs.keys()
+    if not only_ours or not only_theirs or both <= {0, 1} or both <= set(real):
+        return
+
+    # Among many classes, a rare one may be absent from each side by chance.
+    are_columns = all(len(labels) > len(both) for labels in two.values())
+    are_common = all(
+        max(shares[label] for label in own) >= COMMON
+        for shares, own in ((ours, only_ours), (theirs, only_theirs))
+    )
+    counts_from_zero = any(shares.keys() == set(range(len(shares))) for shares in (ours, theirs))
+    signs = [
+        len(only_ours) == len(ours),  # they have nothing in common
+        len(ours) == len(theirs) == 2,
+        len(set(map(spelling, both))) < len(both),
+        are_columns and are_common,
+        counts_from_zero and not (are_columns and 0 in ours and 0 in theirs),
+    ]
+    if any(signs):
+        first, second = two
+        raise ValueError(
+            f"The label(s) {sorted(only_ours)[:5]} never occur in {second}, which has "
+            f"{sorted(theirs)[:10]}. So {first} and {second} seem to be spelt or numbered "
+            "differently; XGBoost, for one, always counts from 0. Spell the classes alike in both, "
+            "or wrap a model in a function that renames its labels."
+        )
 
 
 def require_labels_of_outcomes(name: str, labels: np.ndarray, y: np.ndarray | None) -> None:
@@ -23,11 +68,11 @@ def require_labels_of_outcomes(name: str, labels: np.ndarray, y: np.ndarray | No
     strays = distinct - outcomes
     if not strays or distinct | outcomes <= {0, 1}:
         return
-    if are_numbers and (len(outcomes) < 3 or np.isin(labels, list(strays)).mean() > STRAY_SHARE):
+    if are_numbers and (len(outcomes) < 3 or np.isin(labels, list(strays)).mean() > COMMON):
         shown = sorted(outcomes)[:5]
         _refuse_numbers(name, f"numbers such as {max(strays):g}, but the outcomes are {shown}")
     shares = pd.Series(y).value_counts(normalize=True)
-    absent = [label for label in shares.index[shares >= STRAY_SHARE] if label not in distinct]
+    absent = [label for label in shares.index[shares >= COMMON] if label not in distinct]
     if absent and not are_numbers and isinstance(absent[0], str):
         raise ValueError(
             f"{name} gives {min(strays)!r}, which no outcome is, and never {absent[0]!r}, which "
@@ -84,10 +129,38 @@ def require_a_rule_that_divides(labels: np.ndarray, scores: np.ndarray) -> None:
 def require_no_placeholder(y: np.ndarray, spoken: set[object]) -> None:
     """Refuse a common third outcome that neither model has. It stands for one that is not known."""
     shares = pd.Series(y).value_counts(normalize=True)
-    unspoken = [label for label in shares.index[shares > STRAY_SHARE] if label not in spoken]
+    unspoken = [label for label in shares.index[shares > COMMON] if label not in spoken]
     if len(shares) > 2 and len(spoken) > 1 and unspoken:
         raise ValueError(
             f"{shares[unspoken[0]]:.0%} of the outcomes are {unspoken[0]!r}, which neither model "
             "ever gives. If it means that the outcome is not known, make it missing (--missing). "
             "If it is a real class, declare it with classes (--categories)."
+        )
+
+
+def lead_over_chance(scores: np.ndarray, y: np.ndarray) -> float:
+    """Return how well scores, as rows × classes, go with the true classes, in standard errors.
+
+    It is their correlation times the root of the rows, and 0 if either does not vary.
+    """
+    truth = y[:, None] == np.arange(scores.shape[1])
+    truth = truth - truth.mean(axis=0)
+    scores = scores - scores.mean(axis=0)
+    spread = np.linalg.norm(scores) * np.linalg.norm(truth)
+    if spread < 1e-9:
+        return 0
+    return float(np.vdot(scores, truth) / spread * np.sqrt(len(y) - 1))
+
+
+def require_no_mirror(stored: np.ndarray, estimates: np.ndarray) -> None:
+    """Refuse stored scores of two classes that are the complements of the new ones."""
+    known = ~np.isnan(stored)
+    if known.sum() < ENOUGH_ROWS:
+        return
+    gap = np.abs(stored - estimates)[known].mean()
+    gap_if_swapped = np.abs(1 - stored - estimates)[known].mean()
+    if gap > FAR and gap_if_swapped < gap / 3:
+        raise ValueError(
+            "previous mirrors the new scores, so it must be the other class's. Store the positive "
+            "class's score, or a column for each class, named after it."
         )

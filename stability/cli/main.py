@@ -3,7 +3,6 @@
 import argparse
 import io
 import os
-import re
 import sys
 import traceback
 import warnings
@@ -12,15 +11,11 @@ from contextlib import contextmanager, redirect_stdout
 from typing import NoReturn
 
 from stability import __version__
-from stability.cli.audit_command import AUDIT
-from stability.cli.compare_command import COMPARE
-from stability.cli.diagnose_command import DIAGNOSE
 from stability.cli.options import WrongArguments
+from stability.cli.refit_commands import AUDIT, COMPARE, DIAGNOSE
 from stability.cli.update_command import UPDATE
 
 COMMANDS = {command.name: command for command in (AUDIT, DIAGNOSE, COMPARE, UPDATE)}
-#: The keyword in a message, but not a folder of that name.
-CACHE_KEYWORD = re.compile(r"(?<![\w/\\'])cache_dir(?![\w/\\'])")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -92,9 +87,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def _in_words(error: Exception) -> str:
     """Give an error's message and notes. One that we do not expect also gets its kind."""
-    notes = [note for note in getattr(error, "__notes__", ()) if not note.startswith("Traceback")]
-    said = " ".join([str(error) or type(error).__name__, *notes])
-    said = CACHE_KEYWORD.sub("--cache", said)
+    said = " ".join([str(error) or type(error).__name__, *getattr(error, "__notes__", ())])
     if isinstance(error, ValueError | TypeError | OSError | RuntimeError | MemoryError):
         return said
     return f"{type(error).__name__}: {said} (--traceback shows where)"

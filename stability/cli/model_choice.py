@@ -7,20 +7,25 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from stability.asking.libraries import import_line, is_encoder
 from stability.asking.parts import describe, parts_of
 from stability.asking.refitting import has_anchor, require_classifier
 from stability.cli.limits import Refusal, find
-from stability.cli.table_encoder import MAX_CATEGORIES, table_encoder
+from stability.kinds import Estimator
 
 #: Above so many encoded cells, models that can do so take a sparse matrix.
 MAX_DENSE_CELLS = 20_000_000
+MAX_CATEGORIES = 30
 
 
 def _network() -> Any:
@@ -55,21 +60,13 @@ def choose(name: str) -> Choice:
     return Choice(model, describe(model), (import_line(model),))
 
 
-def import_line(model: Any) -> str:
-    """Import the class of one of scikit-learn's models, or of ours, from its public home."""
-    package, *modules = type(model).__module__.split(".")
-    home = f"sklearn.{modules[0]}" if package == "sklearn" else package
-    return f"from {home} import {type(model).__name__}"
-
-
-def encodes_itself(model: Any) -> bool:
+def encodes_itself(model: Estimator) -> bool:
     """Say whether a model wants the columns as they were read."""
     return _holds_an_encoder(model) or has_anchor(model)
 
 
-def _holds_an_encoder(model: Any) -> bool:
-    encoders = ("ColumnTransformer", "Encoder", "TableVectorizer")
-    return any(type(part).__name__.endswith(encoders) for part in parts_of(model))
+def _holds_an_encoder(model: Estimator) -> bool:
+    return any(map(is_encoder, parts_of(model)))
 
 
 def n_encoded_cells(X: pd.DataFrame) -> int:
@@ -78,7 +75,7 @@ def n_encoded_cells(X: pd.DataFrame) -> int:
     return len(X) * (X.shape[1] + sum(min(n, MAX_CATEGORIES) - 1 for n in text.nunique()))
 
 
-def for_table(model: Any, X: pd.DataFrame, name: str) -> tuple[Any, str]:
+def for_table(model: Estimator, X: pd.DataFrame, name: str) -> tuple[Any, str]:
     """Return a model with the encoding that it needs, and a sentence that describes both."""
     described = describe(model)
     if encodes_itself(model):
@@ -130,3 +127,32 @@ def _loading(name: str, flag: str) -> Iterator[None]:
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise Refusal(f"{flag} {name} cannot be loaded. {cause}") from error
+
+
+def table_encoder(X: pd.DataFrame, sparse: bool) -> Pipeline:
+    """Standardise numbers and dates, flag and fill their holes, and one-hot encode categories."""
+    is_category = np.array(X.dtypes == "category")
+    fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    one_hot = OneHotEncoder(
+        max_categories=MAX_CATEGORIES, handle_unknown="infrequent_if_exist", sparse_output=sparse
+    )
+    by_kind = ColumnTransformer(
+        [
+            ("quantities", make_pipeline(fill, StandardScaler()), ~is_category),
+            ("categories", one_hot, is_category),
+        ],
+        sparse_threshold=float(sparse),
+    )
+    return make_pipeline(FunctionTransformer(_as_numbers), by_kind)
+
+
+def _as_numbers(X: pd.DataFrame) -> np.ndarray:
+    """Give dates as days, and categories by their codes, which are quicker to encode than text."""
+    columns = []
+    for _, column in X.items():
+        if column.dtype == "category":
+            column = column.cat.codes  # -1 where missing
+        elif column.dtype.kind == "M":
+            column = (column.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+        columns.append(column)
+    return np.array(columns, dtype=float).T

@@ -169,7 +169,7 @@ def _json(result: Result, further: dict[str, Any]) -> str:
     return json.dumps(_without_nan(found | further), indent=1, allow_nan=False)
 
 
-def _without_nan(value: Any) -> Any:
+def _without_nan(value: object) -> Any:
     if isinstance(value, dict):
         return {key: _without_nan(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from stability import example
-from stability.asking.model_cautions import require_own_test_rows
-from stability.asking.refitting import has_anchor
+from stability.asking.refitting import has_anchor, require_own_test_rows
 from stability.cli import limits, model_choice, outputs
 from stability.cli.options import WrongArguments
 from stability.cli.reading import files, suspects, table
@@ -83,7 +82,7 @@ class Refitting:
             return attributes[self.data.is_test]
         return attributes
 
-    def ask(self, question: Callable[..., Kind], model: Any, **keywords: Any) -> Kind:
+    def ask(self, question: Callable[..., Kind], model: object, **keywords: Any) -> Kind:
         """Put a question, and add what the file taught us to its result."""
         result = outputs.ask_quietly(self.data.notes, question, model, **self.arguments, **keywords)
         about = {"estimator": self.described} | self.origin._asdict()

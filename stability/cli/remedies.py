@@ -1,40 +1,32 @@
 """The remedies that ``stability compare`` tries on a model, each with the Python that builds it."""
 
-import math
-from numbers import Real
+import warnings
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
 
 from stability import StableClassifier
+from stability.asking.adapting import adapted
+from stability.asking.libraries import import_line
+from stability.asking.model import AskedModel
 from stability.asking.parts import describe
-from stability.asking.seeding import seed_slots
+from stability.asking.rules import Likeliest
+from stability.asking.seeding import global_generators, seed_slots, seeded_clone
+from stability.asking.shrinking import stronger_settings
+from stability.asking.wrappers import Changes, Step, is_threshold, steps_into
 from stability.checks.privacy import Note
-from stability.cli import model_choice, trial_fits
+from stability.cli import model_choice
+from stability.kinds import Estimator
 
 N_MEMBERS = 5
-N_STEPS = 4
 IMPORT_CLONE = "from sklearn.base import clone"
-#: Parameters that shrink a model, each with its values from weak to strong. The first that a
-#: model has is swept, over the next few values beyond its own.
-SHRINKAGE: dict[str, tuple[float, ...]] = {
-    "C": (100, 10, 1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001, 0.0001),
-    "weight_decay": (3, 10, 20, 30),
-    "alpha": (0.01, 0.1, 1, 10, 100, 1000, 10_000),
-    "min_samples_leaf": (3, 10, 30, 100, 300),
-    "n_neighbors": (10, 20, 40, 80, 160),
-    "var_smoothing": (0.001, 0.1, 1, 10),
-    "reg_param": (0.1, 0.3, 0.6, 0.9),
-}
-BOOSTING = {"max_depth": (8, 4, 2, 1)}
-DECIDERS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 ENCODED = "This run gave it standardised numbers and one-hot encoded categories, with no gaps."
 AS_READ = "It takes the same columns as your own model."
+MAX_TRIAL_ROWS = 1000
 
 
 class Rung(NamedTuple):
@@ -66,8 +58,9 @@ def build(
     ladder = _Ladder(name, choice, X)
     rungs = {name: ladder.rung(choice.model, choice.expression)}
     baseline = rungs[name].model
+    tried = trial(baseline, X, y)
     rungs |= ladder.shrunken()
-    if seed_slots(ladder.classifier.model) and not trial_fits.ignores_its_seed(baseline, X, y):
+    if seed_slots(ladder.classifier.model) and not _ignores_its_seed(baseline, tried, X, y):
         rungs["seeds averaged"] = ladder.averaged(bootstrap=False)
     else:
         ladder.notes.append("No seed changes the model, so averaging seeds is not tried.")
@@ -78,27 +71,20 @@ def build(
         rule = f"a threshold of {threshold:g}" if threshold else f"its top {top:g} of rows"
         reminder = f" It was judged by {rule}, which its own predict does not apply."
         rungs = {label: rung._replace(note=rung.note + reminder) for label, rung in rungs.items()}
-    elif ladder.decider is None and trial_fits.has_a_rule_of_its_own(baseline, X, y):
+    elif ladder.decider is None and tried.has_a_rule_of_its_own:
         ladder.notes.append(
             "The model's labels are not its most probable classes, and its rule cannot be read, so "
             "the challengers may decide differently. Pass --threshold to give all the same rule."
         )
 
     # If the chosen model fails too, the comparison itself will say why.
-    if not trial_fits.fault(baseline, X, y):
+    if not tried.fault:
         for label in list(rungs)[1:]:
-            if fault := trial_fits.fault(rungs[label].model, X, y):
+            if fault := trial(rungs[label].model, X, y).fault:
                 del rungs[label]
                 about = f"Left out {label!r}, which cannot be fitted here: "
                 ladder.notes.append(Note(about, [fault]))  # an error may quote any cell
     return rungs, ladder.notes
-
-
-class _Step(NamedTuple):
-    """A model inside the chosen one, and its name for ``set_params``."""
-
-    path: str
-    model: Any
 
 
 class _Ladder:
@@ -109,12 +95,12 @@ class _Ladder:
         self.choice = choice
         self.X = X
         self.notes: list[str] = []
-        steps = _steps_to_classifier(choice.model)
+        steps = steps_into(choice.model, Changes.ROWS | Changes.DECISIONS)
         self.classifier = steps[-1]
         #: The wrapper that holds a threshold, if there is one.
-        self.decider = next((step for step in steps if isinstance(step.model, DECIDERS)), None)
+        self.decider = next((step for step in steps if is_threshold(step.model)), None)
 
-    def rung(self, model: Any, expression: str, *imports: str) -> Rung:
+    def rung(self, model: Estimator, expression: str, *imports: str) -> Rung:
         """Give a variant of the chosen model the same encoding."""
         encoded, _ = model_choice.for_table(model, self.X, self.name)
         note = AS_READ if model_choice.encodes_itself(self.choice.model) else ENCODED
@@ -122,11 +108,10 @@ class _Ladder:
 
     def shrunken(self) -> dict[str, Rung]:
         """Strengthen the parameter that shrinks the classifier, in a few steps."""
-        path, classifier = self.classifier
+        prefix, classifier = self.classifier
         rungs = {}
-        for parameter, value in _sweep(classifier):
-            located = f"{path}__{parameter}" if path else parameter
-            rungs[f"{parameter}={value}"] = self._changed(located, value, repr(value))
+        for parameter, value in stronger_settings(classifier):
+            rungs[f"{parameter}={value}"] = self._changed(prefix + parameter, value, repr(value))
         if not rungs:
             kind = type(classifier).__name__
             self.notes.append(f"No parameter is known that would shrink this {kind} further.")
@@ -134,17 +119,20 @@ class _Ladder:
 
     def averaged(self, *, bootstrap: bool) -> Rung:
         """Average copies of the classifier."""
-        path, classifier = self.classifier
+        classifier = self.classifier.model
+        path = self.classifier.prefix.removesuffix("__")
         model = BaggingClassifier(classifier, n_estimators=N_MEMBERS, bootstrap=bootstrap)
-        inner = self._expression_of(path)
+        inner = self._expression_of(self.classifier)
         code = f"BaggingClassifier({inner}, n_estimators={N_MEMBERS}, bootstrap={bootstrap})"
         if path:
-            return self._changed(path, model, code, model_choice.import_line(model))
-        return self.rung(model, code, model_choice.import_line(model))
+            return self._changed(path, model, code, import_line(model))
+        return self.rung(model, code, import_line(model))
 
     def other_models(self, tried: set[str]) -> dict[str, Rung]:
         """Offer the steady models that are not among those ``tried``."""
-        others = {"logistic, C=0.1": LogisticRegression(C=0.1, max_iter=1000)}
+        logistic = LogisticRegression(max_iter=1000)
+        parameter, value = stronger_settings(logistic)[1]  # ten times its usual penalty
+        others = {f"logistic, {parameter}={value}": logistic.set_params(**{parameter: value})}
         if model_choice.n_encoded_cells(self.X) > model_choice.MAX_DENSE_CELLS:
             self.notes.append("StableClassifier is for small tables, and is not tried on this one.")
         elif type(self.classifier.model) is not StableClassifier:
@@ -153,17 +141,17 @@ class _Ladder:
             k: self._other(model) for k, model in others.items() if describe(model) not in tried
         }
 
-    def _other(self, model: Any) -> Rung:
+    def _other(self, model: Estimator) -> Rung:
         code = describe(model)
-        imports = [model_choice.import_line(model)]
+        imports = [import_line(model)]
         if self.decider is not None:
             model = clone(self.decider.model).set_params(estimator=model)
-            code = f"clone({self._expression_of(self.decider.path)}).set_params(estimator={code})"
+            code = f"clone({self._expression_of(self.decider)}).set_params(estimator={code})"
             imports += [*self.choice.imports, IMPORT_CLONE]
         encoded, _ = model_choice.for_table(model, self.X, "logistic")
         return Rung(encoded, code, tuple(imports), ENCODED)
 
-    def _changed(self, parameter: str, value: Any, code: str, *imports: str) -> Rung:
+    def _changed(self, parameter: str, value: object, code: str, *imports: str) -> Rung:
         model = clone(self.choice.model).set_params(**{parameter: value})
         if ":" not in self.name:  # a built-in model's repr is its code
             return self.rung(model, describe(model))
@@ -174,34 +162,43 @@ class _Ladder:
         expression = f"clone({self.choice.expression}).set_params({keyword})"
         return self.rung(model, expression, IMPORT_CLONE, *imports)
 
-    def _expression_of(self, path: str) -> str:
-        return (
-            f"{self.choice.expression}.get_params()[{path!r}]" if path else self.choice.expression
-        )
+    def _expression_of(self, step: Step) -> str:
+        if not step.prefix:
+            return self.choice.expression
+        return f"{self.choice.expression}.get_params()[{step.prefix.removesuffix('__')!r}]"
 
 
-def _steps_to_classifier(model: Any) -> list[_Step]:
-    """Go down through pipelines and threshold wrappers."""
-    steps = [_Step("", model)]
-    while isinstance(model, (Pipeline, *DECIDERS)):
-        if isinstance(model, Pipeline):
-            name, model = model.steps[-1]
-        else:
-            name = "estimator"
-            model = model.estimator
-        steps.append(_Step(f"{steps[-1].path}__{name}".removeprefix("__"), model))
-    return steps
+class Trial(NamedTuple):
+    """A model's predictions on a few rows, or why it could not be fitted."""
+
+    fault: str | None = None
+    probabilities: np.ndarray | None = None
+    #: Whether its labels are not its likeliest classes.
+    has_a_rule_of_its_own: bool = False
 
 
-def _sweep(model: Any) -> list[tuple[str, float]]:
-    settings = model.get_params(deep=False)
-    is_boosting = {"learning_rate", "max_depth"} <= set(settings)
-    for parameter, values in (BOOSTING if is_boosting else SHRINKAGE).items():
-        now = settings.get(parameter, "absent")
-        if parameter == "max_depth" and now in (None, -1, 0):
-            now = math.inf
-        if isinstance(now, Real):
-            rising = values[0] < values[-1]
-            stronger = [v for v in values if (v > float(now) if rising else v < float(now))]
-            return [(parameter, value) for value in stronger[:N_STEPS]]
-    return []
+def trial(model: Estimator, X: pd.DataFrame, y: pd.Series, seed: int = 0) -> Trial:
+    """Fit a few rows, and predict twice as many."""
+    order = np.random.default_rng(0).permutation(len(y))
+    size = min(len(y) // 3, MAX_TRIAL_ROWS)
+    labels = y.iloc[order[:size]].astype(object).infer_objects().to_numpy()
+    classes = np.unique(labels)
+    try:
+        with warnings.catch_warnings(action="ignore"), global_generators(seed):
+            fitted = seeded_clone(adapted(model, classes), seed).fit(X.iloc[order[:size]], labels)
+            asked = AskedModel(fitted, "The model", trained_on=labels)
+            decisions = asked.decisions(X, order[: 2 * size], classes)
+            if not asked.has_probabilities:
+                return Trial()
+            p = asked.scores(X, order[: 2 * size], classes)
+    except Exception as error:
+        return Trial(fault=f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
+    return Trial(probabilities=p, has_a_rule_of_its_own=Likeliest().overrules(decisions, p.T))
+
+
+def _ignores_its_seed(model: Estimator, first: Trial, X: pd.DataFrame, y: pd.Series) -> bool:
+    """Judge by probabilities, and only if they are fine enough to show a small change."""
+    p = first.probabilities
+    if p is None or len(np.unique(p)) <= y.nunique():
+        return False
+    return bool(np.all(p == trial(model, X, y, seed=1).probabilities))

@@ -56,7 +56,7 @@ def _limit(text: str) -> tuple[str, float]:
 
 def _limits(options: Namespace) -> dict[str, Any]:
     """Return the keywords of the gate, having refused any that the other options rule out."""
-    from stability.inference.update.limits import require_limitable
+    from stability.inference.update.checks import require_limitable
 
     limits = {k: v for k, v in vars(options).items() if k.startswith("max_") and v is not None}
     for name in limits:

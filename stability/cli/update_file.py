@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from stability.asking.parts import describe
-from stability.cli import fitted_models, model_choice, outputs
+from stability.cli import model_choice, outputs
 from stability.cli.limits import Refusal, find
 from stability.cli.reading import files, predictions, suspects
 from stability.cli.reading.bands import bands, could_be_codes
 from stability.cli.reading.columns import ColumnReader, ReadingOptions
+from stability.cli.reading.for_fitted_models import as_pandas_reads, with_their_columns
 from stability.cli.reading.grid import Grid
-from stability.cli.reading.untidied import untidied
 from stability.results.page import Origin
 
 MODEL = re.compile(r"[\w.]+:\w+")
@@ -82,8 +82,8 @@ def read(options: Namespace, limits_groups: bool) -> UpdateFile:
     if roles.models:
         dropped = [find(name, grid.columns, "column") for name in options.drop]
         hidden = [*roles.columns, *dropped, *grid.index]
-        features = untidied(grid, how)
-        arguments |= fitted_models.with_their_columns(roles.models, features, hidden)
+        features = as_pandas_reads(grid, how)
+        arguments |= with_their_columns(roles.models, features, hidden)
     banded = {name: bands(frame[name], frame.get(roles.groups), reader.notes) for name in roles.by}
     attributes = pd.DataFrame(banded, frame.index)
     if roles.by:

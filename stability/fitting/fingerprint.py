@@ -45,7 +45,7 @@ def library_versions() -> dict[str, str]:
 def code_version() -> str:
     """Digest the package's fitting code and the libraries under it."""
     files = [path for folder in FIT_FOLDERS for path in (PACKAGE / folder).rglob("*.py")]
-    files.append(PACKAGE / "metrics.py")
+    files += [PACKAGE / "metrics.py", PACKAGE / "kinds.py"]
     return digest(repr(library_versions()), code_digest(files))
 
 
@@ -63,7 +63,7 @@ def rows_digest(rows: np.ndarray | None) -> str:
     return "none" if rows is None else digest(np.asarray(rows, dtype=np.int64).tobytes())
 
 
-def object_digest(thing: Any) -> str:
+def object_digest(thing: object) -> str:
     """Digest an estimator, a function or a container of them: its values and its code."""
     try:
         values = joblib.hash(thing)
@@ -72,7 +72,7 @@ def object_digest(thing: Any) -> str:
     return digest(values, *(_source_digest(code) for code in _code_within(thing)))
 
 
-def _code_within(thing: Any) -> Iterator[Any]:
+def _code_within(thing: object) -> Iterator[Any]:
     """Yield the classes and functions that an object is made of."""
     if isinstance(thing, dict):
         yield from _code_within(list(thing.values()))

@@ -173,9 +173,9 @@ def _compute(
             error = FitError(f"Fit {index} of {name!r} failed. {result.cause}")
             error.fit = tasks[name].plan[index]
             error.kind = result.kind
-            error.add_note(result.traceback)
+            error.__cause__ = RuntimeError(result.traceback)
             kept = f"Finished fits are kept in {cache_dir}."
-            error.add_note(kept if cache_dir else "Pass cache_dir to keep finished fits.")
+            error.add_note(kept if cache_dir else "Pass cache_dir (--cache) to keep finished fits.")
             finished.throw(error)  # stops the workers, then raises
         yield places[number], result
 

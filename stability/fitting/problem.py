@@ -7,28 +7,31 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from stability.asking import model_cautions
+from stability.asking import refitting
+from stability.asking.adapting import adapted
 from stability.asking.columns import pick_columns
 from stability.asking.parts import libraries_of
 from stability.asking.refitting import groups_keywords, require_classifier
 from stability.checks import cautions
-from stability.checks.alignment import (
+from stability.checks.arguments import seed_from
+from stability.checks.labels import class_labels, classes_of, encode, require_classes
+from stability.checks.misreadings import require_one_spelling
+from stability.checks.privacy import Note, shared_classes
+from stability.checks.subgroups import attribute_table
+from stability.checks.tables import (
+    column_names,
+    copy_codes,
     count_rows,
     fit_params,
     row_indexable,
     shared_index,
     unit_codes,
 )
-from stability.checks.arguments import seed_from
-from stability.checks.attributes import attribute_table
-from stability.checks.frames import column_names
-from stability.checks.labels import class_labels, classes_of, encode, require_classes
-from stability.checks.privacy import Note, shared_classes
-from stability.fitting.adapting import adapted
 from stability.fitting.loop import FitError, run
 from stability.fitting.splits import Fit, Sampler, TooFewRows, split_off
 from stability.fitting.store import Arrays
 from stability.fitting.tasks import Task
+from stability.kinds import Column, Features, Seed, Table
 
 Found = TypeVar("Found")
 
@@ -133,7 +136,7 @@ class Problem:
             except FitError as error:
                 failure = failure or error
                 if not sampler.avoid(error.fit):
-                    raise failure from None
+                    raise failure from failure.__cause__
             except TooFewRows as error:
                 raise failure or error from None
         if failure is None:
@@ -150,22 +153,23 @@ class Problem:
 
 def prepare(
     estimators: list[Any],
-    X: Any,
-    y: Any,
+    X: Table,
+    y: Column,
     *,
-    X_test: Any = None,
-    y_test: Any = None,
-    groups: Any = None,
-    groups_test: Any = None,
-    test_size: Any = None,
-    random_state: Any,
-    sensitive_features: Any = None,
-    hold_out: bool = True,
+    X_test: Table | None = None,
+    y_test: Column | None = None,
+    groups: Column | None = None,
+    groups_test: Column | None = None,
+    test_size: float | None = None,
+    random_state: Seed,
+    sensitive_features: Features = None,
+    tests: bool = True,
     **running: Any,
 ) -> Problem:
     """Check everything that can be checked before a fit.
 
-    Without ``hold_out`` or ``X_test``, no row is held out: the caller tests each in its turn.
+    Without ``test_size`` or ``X_test``, no row is held out: the caller ``tests`` each in its turn,
+    or none at all.
     """
     for estimator in estimators:
         require_classifier(estimator)
@@ -177,7 +181,16 @@ def prepare(
     shared_index(n_rows, "X", **described)
     y = class_labels(y, "y")
     require_classes(y)
+    refitting.require_all_labelled(estimators, y)
     units = unit_codes(groups, n_rows)
+    warnings = refitting.about_trained_parts(estimators)
+    copies = copy_codes(X, y) if groups is None and X_test is None and tests else None
+    if copies is not None:
+        units = copies
+        warnings.append(
+            f"{n_rows - units.max() - 1:,} rows are copies of others. Each row's copies are kept "
+            "together, as one unit, so that no model is tested on a row that it was trained on."
+        )
     train = np.arange(n_rows)
 
     if X_test is not None:
@@ -191,7 +204,7 @@ def prepare(
     else:
         index = shared_index(n_rows, "X", **described, sensitive_features=sensitive_features)
         test = train
-        if hold_out:
+        if test_size is not None:
             train, test = split_off(units, test_size, seed)
         require_classes(y[train], "The training part of y")
         classes = np.unique(y)
@@ -204,7 +217,6 @@ def prepare(
             index=index[test],
         )
 
-    warnings = model_cautions.about_trained_parts(estimators)
     warnings += test_rows.about_untrained_classes(y[train])
     return Problem(
         X=row_indexable(X),
@@ -213,7 +225,7 @@ def prepare(
         X_test=row_indexable(X_test),
         sampler=Sampler(train, test, y, units, seed),
         test_rows=test_rows,
-        test_size=float(test_size) if X_test is None and hold_out else None,
+        test_size=test_size,
         warnings=warnings,
         libraries=libraries_of(estimators),
         running=running,
@@ -221,7 +233,11 @@ def prepare(
 
 
 def own_test_rows(
-    y: np.ndarray, X_test: Any, y_test: Any, groups_test: Any, sensitive_features: Any
+    y: np.ndarray,
+    X_test: Table,
+    y_test: Column | None,
+    groups_test: Column | None,
+    sensitive_features: Features,
 ) -> EvaluationRows:
     """Check test rows that the user supplies, for a model trained on the labels ``y``."""
     n_test = count_rows(X_test, "X_test")
@@ -233,12 +249,11 @@ def own_test_rows(
         y_test=y_test,
         groups_test=groups_test,
     )
-    y_test = None if y_test is None else class_labels(y_test, "y_test")
     units = unit_codes(groups_test, n_test, "groups_test")
-    classes = classes_of([("y", y), ("y_test", y_test)])
+    classes = np.unique(y)
     if y_test is not None:
-        if set(y_test).isdisjoint(y):
-            raise ValueError(f"y_test has none of the labels in y, {np.unique(y).tolist()}.")
+        y_test = class_labels(y_test, "y_test")
+        require_one_spelling({"y_test": y_test, "the training set": y})
+        classes = classes_of({"y": y, "y_test": y_test})
         y_test = encode(y_test, classes)
-        cautions.require_same_spelling(y_test, encode(y, classes), classes, "the training set")
     return EvaluationRows(classes, y_test, attribute_table(sensitive_features), units, index)

@@ -7,7 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from stability.asking.refitting import self_validating_parts
+from stability.checks.arguments import check_share
 from stability.fitting.splits import Fit, Sampler
+from stability.kinds import Estimator
 
 #: Under ``refresh``, the smallest reserve, as a share of the rows that are trained on.
 MIN_RESERVE = 0.25
@@ -42,23 +44,38 @@ class ChosenScheme(NamedTuple):
     """The scheme that a model gets."""
 
     name: str
+    #: The scheme's own option, if it has one, by name.
+    option: dict[str, Any]
     #: What a result records of the choice.
     settings: dict[str, str]
     warnings: list[str]
 
+    def plan(self, sampler: Sampler, n_resamples: int) -> Plan:
+        """Draw its fits."""
+        return SCHEMES[self.name].plan(sampler, n_resamples, **self.option)
+
 
 def choose_scheme(
-    resampling: object, estimator: Any, n_rows: int, bootstrap_fraction: float = 1.0
+    resampling: str,
+    estimator: Estimator,
+    n_rows: int,
+    bootstrap_fraction: float = 1.0,
+    refresh_share: float = 0.2,
 ) -> ChosenScheme:
     """Return the scheme named, or for ``"auto"`` the bootstrap, unless it would mislead."""
     names = ["auto", *SCHEMES]
-    if not isinstance(resampling, str) or resampling not in names:
+    if resampling not in names:
         raise ValueError(f"resampling must be one of {names}; got {resampling!r}.")
-    if resampling not in ("auto", "bootstrap"):
-        return ChosenScheme(resampling, settings={}, warnings=[])
+    shares = {
+        "bootstrap_fraction": check_share("bootstrap_fraction", bootstrap_fraction),
+        "refresh_share": check_share("refresh_share", refresh_share),
+    }
+    name = "bootstrap" if resampling == "auto" else resampling
+    option = {key: share for key, share in shares.items() if key == SCHEMES[name].option}
+    chosen = ChosenScheme(name, option, settings={}, warnings=[])
     parts = dict.fromkeys(self_validating_parts(estimator, round(bootstrap_fraction * n_rows)))
-    if not parts:
-        return ChosenScheme("bootstrap", settings={}, warnings=[])
+    if name != "bootstrap" or not parts:
+        return chosen
 
     leak = (
         f"{' and '.join(parts)} holds out some of its own training rows. A bootstrap sample "
@@ -66,10 +83,10 @@ def choose_scheme(
     )
     if resampling == "bootstrap":
         advice = 'Leave resampling out, to get random halves, or use resampling="halves".'
-        return ChosenScheme("bootstrap", settings={}, warnings=[f"{leak} {advice}"])
+        return chosen._replace(warnings=[f"{leak} {advice}"])
     if bootstrap_fraction != 1:
         raise ValueError(f'{leak} Leave out bootstrap_fraction, or name resampling="bootstrap".')
-    return ChosenScheme("random_halves", settings={"why_not_bootstrap": leak}, warnings=[])
+    return ChosenScheme("random_halves", {}, settings={"why_not_bootstrap": leak}, warnings=[])
 
 
 def _bootstrap(sampler: Sampler, n_resamples: int, bootstrap_fraction: float) -> Plan:

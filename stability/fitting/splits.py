@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from stability.asking.seeding import spawn_seeds
-from stability.checks.arguments import check_share
 
 MAX_DRAWS = 100
 #: A failed fit is blamed on a class only if its sample had fewer rows of it than this.
@@ -107,10 +105,12 @@ class Sampler:
         )
 
 
-def split_off(units: np.ndarray, test_size: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def split_off(
+    units: np.ndarray, test_size: float | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Split whole units at random. Labels play no part, so their spelling cannot matter."""
     n_units = units.max() + 1
-    n_test = int(np.ceil(round(check_share("test_size", test_size) * n_units, 9)))
+    n_test = int(np.ceil(round(test_size * n_units, 9)))
     if n_test >= n_units:
         raise ValueError(f"test_size={test_size} leaves none of {n_units:,} unit(s) to train on.")
     is_test = (np.random.default_rng([seed, 0]).permutation(n_units) < n_test)[units]

@@ -83,5 +83,5 @@ class FitStore:
         try:
             write_atomically(self.path(key), buffer.getvalue())
         except OSError as error:
-            error.add_note("A fit could not be stored there. Make room, or change cache_dir.")
+            error.add_note("A fit could not be stored. Make room, or change cache_dir (--cache).")
             raise

@@ -1,4 +1,4 @@
-"""What a worker does: one fit, and its predictions."""
+"""What a worker does: one fit and its predictions. And a rule, applied to what fits return."""
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stability.asking.model import AskedModel
 from stability.asking.own_rules import scoring_method
+from stability.asking.rules import Likeliest, Rule, TopShare
 from stability.asking.seeding import seed_global_generators, seeded_clone
-from stability.checks.alignment import follows_rows
-from stability.checks.frames import take_rows
+from stability.checks import cautions
+from stability.checks.tables import follows_rows, take_rows
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
+from stability.kinds import Estimator, Table
 
 #: Reads something more than predictions off a fitted model, given the test rows and the seed.
 Probe = Callable[[Any, Any, int], Any]
@@ -64,12 +67,9 @@ def carry_out(task: Task, fit: Fit) -> Arrays:
     if fit.validation is not None:
         params["X_val"] = take_rows(task.X, fit.validation)
         params["y_val"] = task.y[fit.validation]
-    X_train = take_rows(task.X, fit.train)
     y_train = task.y[fit.train]
-    seed_global_generators(fit.seed)  # the loop puts the caller's back
-    model = seeded_clone(task.estimator, fit.seed)
     started = time.perf_counter()
-    model.fit(X_train, y_train, **params)
+    model = _fitted(task, fit, y_train, params)
     fit_seconds = time.perf_counter() - started
     if task.keep_model:
         kept = np.empty((), object)
@@ -86,8 +86,33 @@ def carry_out(task: Task, fit: Fit) -> Arrays:
     return arrays
 
 
+def _fitted(task: Task, fit: Fit, y: np.ndarray, params: dict[str, Any]) -> Estimator:
+    """Fit to the rows under their own index, and renumber them only if its repeats are fatal."""
+
+    def fitted_to(X: Table) -> Estimator:
+        seed_global_generators(fit.seed)  # the loop puts the caller's back
+        model = seeded_clone(task.estimator, fit.seed)
+        model.fit(X, y, **params)
+        return model
+
+    X = take_rows(task.X, fit.train)
+    try:
+        return fitted_to(X)
+    except Exception:
+        if not isinstance(X, pd.DataFrame) or X.index.is_unique:
+            raise
+        X = take_rows(task.X, fit.train)  # the model may have changed them
+        model = fitted_to(X.reset_index(drop=True))
+        # A step may also look something up by the index, and would then have learned nonsense.
+        distinct = X[~X.index.duplicated()]
+        ask = getattr(model, scoring_method(model) or "predict")
+        if not np.array_equal(ask(distinct.copy()), ask(distinct.set_axis(distinct.index[::-1]))):
+            raise
+        return model
+
+
 def predict(
-    model: AskedModel, X: Any, rows: np.ndarray, classes: np.ndarray, outputs: Collection[str]
+    model: AskedModel, X: Table, rows: np.ndarray, classes: np.ndarray, outputs: Collection[str]
 ) -> Arrays:
     """Return those of a task's outputs that come from a model's predictions."""
     arrays = {"labels": model.decisions(X, rows, classes)}
@@ -97,3 +122,23 @@ def predict(
         scores = model.scores(X, rows, classes)
         arrays[name] = np.full((len(rows), len(classes)), np.nan) if scores is None else scores
     return arrays
+
+
+def labels_of(fits: Arrays, rule: Rule) -> np.ndarray:
+    """Return some fits' labels: their own, unless a threshold or a top share is given."""
+    if isinstance(rule, Likeliest):
+        return fits["labels"]
+    return np.array([rule.decide(scores.T) for scores in scores_of(fits)])
+
+
+def scores_of(fits: Arrays) -> Any:
+    """Return whichever scores some fits gave, as fits × rows × classes, or None."""
+    return fits.get("probabilities", fits.get("scores"))
+
+
+def about_top(rule: Rule, scores: Any) -> list[str]:
+    """Say if a top share cuts through many tied scores, given as fits × rows × classes."""
+    if not isinstance(rule, TopShare):
+        return []
+    tied = np.mean([rule.tied_at_the_cut(each.T) for each in scores])
+    return cautions.about_tied_scores(float(tied))

@@ -7,17 +7,18 @@ turns those into limits. This module chooses the sets of rows, and lays out the 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from stability.checks.privacy import count_people
+from stability.checks.subgroups import Subgroup, cell_codes, subgroups
 from stability.inference.auc.ranking import Ranking, rank_sets
-from stability.inference.declaring import Metric
 from stability.inference.intervals import ALPHA, Moments, difference_interval, interval
-from stability.inference.row_sums import RowBlocks, RowSums, Sums
-from stability.inference.subgroups import Subgroup, cell_codes, subgroups
+from stability.inference.row_sums import RowBlocks, RowSums, Sums, summing_matrix
+from stability.inference.terms import Metric, Term, row_mean
 from stability.inference.variances import NUMERICAL_ZERO, covariance, measure
 
 #: So many numbers are worked on at once, however many subgroups there are.
@@ -99,6 +100,24 @@ def overall_moments(
     """
     row_sums = RowSums(source, metrics, cells=np.zeros(len(units), int), units=units)
     return measure(row_sums, row_sums.everything, further_variance).moments.select(0)
+
+
+def moments_of_means(
+    values: np.ndarray, units: np.ndarray, further_variance: np.ndarray | float = 0
+) -> Moments:
+    """Do the same for the means of some plain values, as quantities × rows × resamples."""
+    # A unit's rows are added up first, so that the noise that they share counts as the unit's.
+    _, summing = summing_matrix(units)
+    sizes = summing.sum(axis=1)
+    totals = np.array([summing @ quantity for quantity in values])
+    source = RowBlocks(
+        block=lambda part: SimpleNamespace(sizes=sizes[part], totals=totals[:, part]),
+        slices=[slice(None)],
+        classes=np.arange(len(values)),  # a column for each quantity
+        n_resamples=values.shape[-1],
+    )
+    mean = row_mean("mean", "A quantity's mean.", lambda block: Term.mean_of(block.totals))
+    return overall_moments(source, [mean], np.arange(len(sizes)), further_variance)
 
 
 def _levels(row_sums: RowSums, groups: Sequence[Subgroup], **labels: np.ndarray) -> pd.DataFrame:

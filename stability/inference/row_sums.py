@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from stability.inference.declaring import Metric, RowTerm, Term, rows
+from stability.inference.terms import Metric, RowTerm, Term, rows
 
 #: So small that its square is lost to rounding: see `RowSums.evaluate`.
 COMPLEX_STEP = 1e-20

@@ -1,10 +1,11 @@
 """Retrain any model, and move a score only where the new fits clearly disagree with it.
 
-A fitted model never consults its ``anchor`` parameter. It reads ``_history``: the earlier versions
-that it keeps, newest first, each stripped of its own anchor and history. The last may be plain.
-A pickle holds ``_anchor_copy`` in the parameter's place, if that is still ``_anchor_at_fit``.
+A fitted model never consults its ``anchor`` parameter. It reads ``_versions``: its own record, and
+then the earlier ones that it keeps. A pickle holds ``_anchor_copy`` in the parameter's place, if
+that is still ``_anchor_at_fit``.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -15,27 +16,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from stability.asking import anchors, own_rules
 from stability.asking.model import AskedModel
-from stability.asking.rules import Rule, stored_rule
-from stability.asking.traits import Traits
+from stability.asking.parts import Traits
+from stability.asking.rules import Rule
+from stability.asking.wrappers import scorer
 from stability.checks import cautions
-from stability.checks.alignment import count_rows, shared_index
+from stability.checks.answers import are_scores
 from stability.checks.arguments import check_count, check_number
-from stability.checks.labels import encode, positions, require_one_spelling
+from stability.checks.labels import encode
+from stability.checks.misreadings import require_one_spelling
+from stability.checks.tables import count_rows, shared_index
 from stability.fitting.problem import Problem
-from stability.models.chain import (
-    budget,
-    copies,
-    deciding,
-    margins,
-    old_decisions,
-    plain,
-    stored,
-    versions,
-    wrapped,
-)
-from stability.models.chain.copies import Copies
+from stability.kinds import Column, Deployed, Estimator, Label, Scores, Seed, Table
+from stability.models.chain import anchoring, margins, migrations, plain, serving
 from stability.models.chain.plain import PlainVersion
-from stability.models.chain.versions import Served
+from stability.models.chain.serving import Versions
+from stability.models.chain.version import NAME, Served, Version
 from stability.models.wrapping import Members, Wrapper
 
 #: The rows are cut into so many folds, and a member is fitted without each.
@@ -44,8 +39,6 @@ N_FOLDS = 3
 N_JUDGED_ROWS = 2000
 #: So many rows show whether an anchor works, and whether a model decides by its probabilities.
 N_PROBED_ROWS = 200
-#: The version that `explain` names for a stored score that stands.
-STORED = -1
 
 
 class AnchoredClassifier(Wrapper):
@@ -121,21 +114,21 @@ class AnchoredClassifier(Wrapper):
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "is_new": True}
-    #: A version stored by release 0.1 lacks this. It holds decisions, and so keeps its own.
-    _holds_scores = False
+    version_: int
+    _versions: list[Any]
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
-        anchor: Any = None,
+        anchor: Deployed | None = None,
         margin: float | str = "auto",
         flip_budget: float | None = None,
         threshold: float | None = None,
-        positive: Any = None,
+        positive: Label = None,
         max_history: int | None = 4,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.anchor = anchor
@@ -147,7 +140,15 @@ class AnchoredClassifier(Wrapper):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, is_new: Any = None, **params: Any) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: Column,
+        *,
+        groups: Column | None = None,
+        is_new: Column | None = None,
+        **params: Any,
+    ) -> Self:
         """Fit the copies, and choose the margin.
 
         Parameters
@@ -172,36 +173,51 @@ class AnchoredClassifier(Wrapper):
         classes = problem.test_rows.classes
         judged = _new_rows(is_new, problem.X)
         if self.flip_budget is None:
-            judged = _spread(judged, N_JUDGED_ROWS)
-        chain = wrapped.flat_chain(self.anchor)
-        rule = deciding.rule(self, own_rules.fixed_threshold(self.estimator), classes)
-        history, warnings = self._earlier_versions(chain, problem, rule)
+            judged = _evenly_spaced(judged, N_JUDGED_ROWS)
+        chain = _chain_in(self.anchor)
+        history = self._earlier_versions(chain, problem)
 
         members = self._fit_members(problem, partial(problem.sampler.folds, N_FOLDS), params)
-        self._rule = vars(self._rule_of(members, problem))
-        self.estimators_ = members.models
-        self.classes_ = classes
-        self.version_ = len(history) if chain is None else chain.version_ + 1
-        self._seen = members.classes
-        self._holds_scores = True
-        self._history = versions.shortened(history, self.max_history)
-        self._anchor_at_fit = self.anchor
-        self._anchor_copy = history[0].model if chain is None and history else chain
-
+        version = Version(
+            number=len(history) if chain is None else chain.version_ + 1,
+            models=members.models,
+            seen=members.classes,
+            classes_=classes,
+            columns=getattr(self, "feature_names_in_", None),
+            rule=self._rule_of(members, problem),
+            margin=0,
+        )
+        kept = anchoring.shortened(history, self.max_history)
+        warnings = members.warnings
         if self.margin != "auto":
-            self.margin_ = float(self.margin)
+            margin = float(self.margin)
         else:
-            table = self._own_columns(problem.X)
-            estimates, judged = self._copies.held_out(table, members.fits, judged)
+            own, judged = version.held_out(problem.X, members.fits, judged)
             if self.flip_budget is None:
-                weights = params.get("sample_weight")
-                self.margin_ = self._automatic_margin(estimates, problem, judged, weights)
+                margin = _automatic_margin(own, kept, problem, judged, params.get("sample_weight"))
             else:
-                warnings += self._spend(self.flip_budget, estimates, problem.X, judged, history)
-        cautions.announce(warnings + members.warnings)
+                margin, needs_all = _budgeted_margin(
+                    self.flip_budget, own, history, kept, problem.X, judged
+                )
+                if needs_all:
+                    kept = history
+                    warnings.append(
+                        "Dropping an old version would alone flip more rows than flip_budget "
+                        f"allows, so all {len(history)} earlier versions are kept, beyond "
+                        "max_history."
+                    )
+
+        self.estimators_ = version.models
+        self.classes_ = classes
+        self.version_ = version.number
+        self.margin_ = margin
+        self._versions = [replace(version, margin=margin), *kept]
+        self._anchor_at_fit = self.anchor
+        self._anchor_copy = history[0].models[0] if chain is None and history else chain
+        cautions.announce(warnings)
         return self
 
-    def predict(self, X: Any, *, previous: Any = None) -> np.ndarray:
+    def predict(self, X: Table, *, previous: Scores | None = None) -> np.ndarray:
         """Return the rule's decisions on the held scores: the likeliest class, or the threshold's.
 
         Parameters
@@ -217,21 +233,12 @@ class AnchoredClassifier(Wrapper):
         ndarray
             The labels.
         """
-        X = self._own_columns(X)
-        own = self._own_estimates(X)
-        rule = own.rule
-        if previous is None or not stored.are_decisions(previous, self.classes_, rule.positive):
-            return self.classes_[rule.decide(self._held(own, X, previous).scores.T)]
-        shared_index(count_rows(X, "X"), "X", X=X, previous=previous)
-        labels = stored.decisions(previous, [self, *self._history])
-        old = positions(labels, self.classes_)
-        decided = old_decisions.kept_or_best(own.scores, old, rule, self.margin_)
-        new_rows = np.flatnonzero(pd.isna(labels))
-        if len(new_rows):
-            decided[new_rows] = rule.decide(self._served(own, X, new_rows).scores.T)
-        return self.classes_[decided]
+        X, own = self._estimated(X, previous)
+        if previous is None or are_scores(previous, "previous", self.classes_):
+            return self.classes_[serving.held_scores(self._versions, X, own, previous).decisions]
+        return self.classes_[serving.held_decisions(self._versions, X, own, previous)]
 
-    def predict_proba(self, X: Any, *, previous: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Table, *, previous: Scores | None = None) -> np.ndarray:
         """Return the held scores, which `predict` follows on every row.
 
         Parameters
@@ -247,17 +254,18 @@ class AnchoredClassifier(Wrapper):
         ndarray
             Rows × classes.
         """
-        X = self._own_columns(X)
-        return self._held(self._own_estimates(X), X, previous).scores
+        X, own = self._estimated(X, previous)
+        return serving.held_scores(self._versions, X, own, previous).scores
 
-    def estimate_proba(self, X: Any) -> np.ndarray:
+    def estimate_proba(self, X: Table) -> np.ndarray:
         """Return the new copies' mean probabilities, unheld, as rows × classes.
 
         If the estimator gives no probabilities, these are the copies' votes.
         """
-        return self._own_estimates(self._own_columns(X)).scores
+        _, own = self._estimated(X, previous=None)
+        return own.scores
 
-    def explain(self, X: Any, *, previous: Any = None) -> pd.DataFrame:
+    def explain(self, X: Table, *, previous: Scores | None = None) -> pd.DataFrame:
         """Say which version set each row's score. Its models are ``versions_[version]``.
 
         Parameters
@@ -285,11 +293,10 @@ class AnchoredClassifier(Wrapper):
         >>> bool((kept["score"] == deployed.predict_proba(X)[kept.index, 1]).all())
         True
         """
-        X = self._own_columns(X)
-        own = self._own_estimates(X)
+        X, own = self._estimated(X, previous)
         rows = np.arange(len(own.scores))
-        served = self._held(own, X, previous)
-        decided = own.rule.decide(served.scores.T)
+        served = serving.held_scores(self._versions, X, own, previous)
+        decided = served.decisions
         shown = decided if own.rule.positive is None else own.rule.positive
         columns = {
             "decision": self.classes_[decided],
@@ -303,8 +310,7 @@ class AnchoredClassifier(Wrapper):
     def versions_(self) -> dict[int, list[Any]]:
         """The fitted models of each version that is kept, by its number."""
         check_is_fitted(self, "classes_")
-        kept = [*reversed(self._history), self]
-        return {version.version_: version.estimators_ for version in kept}
+        return {version.number: version.models for version in reversed(self._versions)}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and the estimator's, but never the anchor's own."""
@@ -315,7 +321,7 @@ class AnchoredClassifier(Wrapper):
 
     def __sklearn_clone__(self) -> Self:
         # scikit-learn's own would replace the anchor with an unfitted copy.
-        copy = Wrapper.__sklearn_clone__(self._alone([]))
+        copy = Wrapper.__sklearn_clone__(self._with_anchor(None))
         copy.anchor = self.anchor
         return copy
 
@@ -327,44 +333,39 @@ class AnchoredClassifier(Wrapper):
         if self.anchor is not None and self.anchor is anchor_at_fit:
             state["anchor"] = state["_anchor_at_fit"] = anchor_copy
         else:  # a wrapper keeps an unfitted copy of us beside the fitted one
-            state["anchor"] = wrapped.flat_chain(self.anchor) or self.anchor
+            state["anchor"] = _chain_in(self.anchor) or self.anchor
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_history" in state:
+            migrations.add_versions(state, AnchoredClassifier)
         super().__setstate__(state)
         self._anchor_copy = state.get("_anchor_at_fit")
-        if "_history" in state and "version_" not in state:
-            self._number_versions()
-
-    def _number_versions(self) -> None:
-        """Migrate a chain that release 0.1 stored, which read a plain anchor's labels."""
-        chain = [self, *self._history]
-        for number, version in enumerate(reversed(chain)):
-            if isinstance(version, AnchoredClassifier):
-                version.version_ = number
-        if not isinstance(chain[-1], AnchoredClassifier):
-            columns = getattr(chain[-2], "feature_names_in_", None)
-            first = PlainVersion(chain[-1], chain[-2].classes_, columns, None, gives_scores=False)
-            self._history = [*self._history[:-1], first]
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        shown = self._alone([])
-        shown.anchor = None if self.anchor is None else _Named(self.anchor)
+        shown = self._with_anchor(None if self.anchor is None else _Named(self.anchor))
         return BaseEstimator.__repr__(shown, N_CHAR_MAX)
+
+    def _with_anchor(self, anchor: object) -> Self:
+        """Return a copy that shares these versions, and does not lead back through every anchor."""
+        copy = object.__new__(type(self))
+        copy.__dict__ = vars(self) | {
+            "anchor": anchor,
+            "_anchor_at_fit": None,
+            "_anchor_copy": None,
+        }
+        return copy
 
     @property
     def _traits(self) -> Traits:
-        if hasattr(self, "classes_"):
-            threshold = self._fitted_threshold()
-        else:
-            threshold = deciding.threshold(self, own_rules.fixed_threshold(self.estimator))
-        return Traits(
-            never_refitted=("anchor",),
-            leaves_rows_out=True,
-            takes_groups=True,
-            holds_scores=True,
-            threshold=threshold,
+        traits = Traits(
+            never_refitted=("anchor",), leaves_rows_out=True, takes_groups=True, holds_scores=True
         )
+        if not hasattr(self, "classes_"):
+            own = own_rules.fixed_threshold(self.estimator)
+            return traits._replace(threshold=anchoring.threshold(self, own))
+        rule = self._versions[0].rule
+        return traits._replace(held_by=rule, threshold=own_rules.of_rule(rule, self.classes_))
 
     def _check_parameters(self) -> None:
         if self.margin != "auto":
@@ -383,117 +384,95 @@ class AnchoredClassifier(Wrapper):
         """Return the rule, now that the members have tuned any threshold of their own."""
         classes = problem.test_rows.classes
         own = own_rules.fixed_threshold(self.estimator) or own_rules.mean_threshold(members.models)
-        rule = deciding.rule(self, own, classes)
-        first = AskedModel(members.models[0], copies.NAME, trained_on=members.classes[0])
-        rows = _spread(members.fits[0].train, N_PROBED_ROWS)
-        deciding.require_no_hidden_rule(first, rule, problem.X, rows, classes)
+        rule = anchoring.rule(self, own, classes)
+        first = AskedModel(members.models[0], NAME, trained_on=members.classes[0])
+        rows = _evenly_spaced(members.fits[0].train, N_PROBED_ROWS)
+        anchoring.require_no_hidden_rule(first, rule, problem.X, rows, classes)
         return rule
 
-    def _earlier_versions(self, chain: Any, problem: Problem, rule: Rule) -> tuple[list, list[str]]:
-        """List them, as copies that a later refit cannot change. Warn of any that is unusable."""
-        if self.anchor is None:
-            return [], []
+    def _earlier_versions(self, chain: "AnchoredClassifier | None", problem: Problem) -> Versions:
+        """List those that can be used, as copies that a later refit cannot change."""
         classes = problem.test_rows.classes
-        rows = _spread(np.arange(len(problem.y)), N_PROBED_ROWS)
+        rule = anchoring.rule(self, own_rules.fixed_threshold(self.estimator), classes)
+        if self.anchor is None:
+            return []
+        rows = _evenly_spaced(np.arange(len(problem.y)), N_PROBED_ROWS)
         if chain is not None:
             require_one_spelling({"the anchor": chain.classes_, "y": classes})
-            return versions.still_usable([chain._alone([]), *chain._history], problem.X, rows)
+            return anchoring.still_usable(chain._versions, problem.X, rows)
+
         if self.max_history is not None:
-            wrapped.require_no_nesting(self.anchor)
+            anchoring.require_no_nesting(self.anchor)
         model = anchors.kept_copy(self.anchor)
+        rows = plain.accepted_or_all(model, problem.X, rows)
+        y = encode(problem.y[rows], classes)
+        opinion = anchors.opinion_of(model, problem.X, rows, y, classes, rule)
         columns = getattr(self, "feature_names_in_", None)
-        gives_scores = plain.gives_scores(model, problem, rows, rule)
-        return [PlainVersion(model, classes, columns, rule.positive, gives_scores)], []
+        return [PlainVersion(model, classes, columns, rule.positive, not opinion.are_labels)]
 
-    def _alone(self, history: list[Any]) -> Self:
-        """Return a copy that shares these members, and has only a flat list of earlier versions."""
-        alone = object.__new__(type(self))
-        no_anchor = dict.fromkeys(["anchor", "_anchor_at_fit", "_anchor_copy"])
-        alone.__dict__ = vars(self) | no_anchor | {"_history": history}
-        return alone
-
-    def _automatic_margin(
-        self, estimates: np.ndarray, problem: Problem, rows: np.ndarray, weights: Any
-    ) -> float:
-        weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
-        oldest = None
-        if self._history:
-            oldest = self._history[-1]._estimates(problem.X, rows).scores_of(self.classes_)
-        y = encode(problem.y[rows], self.classes_)
-        return margins.automatic(estimates, y, oldest, weights)
-
-    def _spend(
-        self, share: float, estimates: np.ndarray, X: Any, rows: np.ndarray, history: list[Any]
-    ) -> list[str]:
-        """Set the margin. Keep the whole history, and say so, if a shorter one flips too many."""
-        own = self._as_served(estimates)
-        deployed = versions.read(history, X, rows) or own
-        shortened = versions.read(self._history, X, rows) or own
-        spending = budget.spend(share, own, deployed, shortened)
-        self.margin_ = spending.margin
-        if not spending.needs_whole_history:
-            return []
-        self._history = history
-        return [
-            "Dropping an old version would alone flip more rows than flip_budget allows, so all "
-            f"{len(history)} earlier versions are kept, beyond max_history."
-        ]
-
-    @property
-    def _copies(self) -> Copies:
-        return Copies(self.estimators_, self._seen, self.classes_)
-
-    def _estimates(self, X: Any, rows: np.ndarray) -> Served:
-        """Return what we make of some rows as an earlier version, which may take fewer columns."""
-        return self._as_served(self._copies.mean(self._own_columns(X), rows))
-
-    def _own_estimates(self, X: Any) -> Served:
-        return self._as_served(self._copies.mean_of_all(X))
-
-    def _as_served(self, scores: np.ndarray) -> Served:
-        set_by = np.full(len(scores), self.version_)
-        return Served(self.classes_, scores, set_by, stored_rule(self._rule))
-
-    def _served(self, own: Served, X: Any, rows: np.ndarray) -> Served:
-        """Hold some of our estimates to what the earlier versions serve."""
-        return versions.served_by(self, own.at(rows), versions.read(self._history, X, rows))
-
-    def _held(self, own: Served, X: Any, previous: Any) -> Served:
-        """Hold all our estimates: to a row's stored score, or else to the earlier versions'."""
-        if previous is None:
-            return self._served(own, X, np.arange(len(own.scores)))
-        shared_index(len(own.scores), "X", X=X, previous=previous)
-        scores = stored.scores(previous, own.scores, self.classes_, own.rule.positive)
-        old = own._replace(scores=scores, set_by=np.full(len(scores), STORED))
-        held = versions.served_by(self, own, old)
-        new_rows = np.flatnonzero(~old.is_scored)
-        if len(new_rows):
-            by_history = self._served(own, X, new_rows)
-            held.scores[new_rows] = by_history.scores
-            held.set_by[new_rows] = by_history.set_by
-        return held
+    def _estimated(self, X: Table, previous: Scores | None) -> tuple[Table, Served]:
+        """Check some rows, and return them with this version's own estimates."""
+        X = self._own_columns(X)
+        shared_index(count_rows(X, "X"), "X", X=X, previous=previous)
+        return X, self._versions[0].estimates_of_all(X)
 
 
 class _Named:
     """Prints as an anchor's class, since its own text would hold the whole chain."""
 
-    def __init__(self, anchor: Any) -> None:
+    def __init__(self, anchor: Deployed) -> None:
         self.name = getattr(anchor, "__name__", type(anchor).__name__)
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
 
 
-def _spread(rows: np.ndarray, at_most: int) -> np.ndarray:
+def _chain_in(anchor: object) -> AnchoredClassifier | None:
+    """Return a copy of the chain whose scores an anchor gives, at the anchor's threshold.
+
+    Taken for a plain model, a wrapped chain would nest deeper each month.
+    """
+    chain = scorer(anchor)
+    if not anchoring.is_chain(chain):
+        return None
+    copy = chain._with_anchor(None)
+    own = own_rules.threshold_in_use(anchor)
+    if own is not None and own != own_rules.threshold_in_use(chain):
+        newest, *earlier = chain._versions
+        rule = own_rules.rule_for(chain, chain.classes_, own.label, own.value, None)
+        copy._versions = [replace(newest, rule=rule), *earlier]
+    return copy
+
+
+def _automatic_margin(
+    own: Served, kept: Versions, problem: Problem, rows: np.ndarray, weights: Column | None
+) -> float:
+    weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)[rows]
+    oldest = kept[-1].estimates(problem.X, rows).scores_of(own.classes) if kept else None
+    return margins.automatic(own.scores, encode(problem.y[rows], own.classes), oldest, weights)
+
+
+def _budgeted_margin(
+    budget: float, own: Served, history: Versions, kept: Versions, X: Table, rows: np.ndarray
+) -> margins.Budgeted:
+    if not history:  # every version has been dropped
+        return margins.within_budget(budget, own, deployed=own, shortened=own)
+    deployed = serving.served(history, X, rows)
+    shortened = deployed if len(kept) == len(history) else serving.served(kept, X, rows)
+    return margins.within_budget(budget, own, deployed, shortened)
+
+
+def _evenly_spaced(rows: np.ndarray, at_most: int) -> np.ndarray:
     """Return some of the rows, evenly spaced."""
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), at_most)).astype(int)]
 
 
-def _new_rows(is_new: Any, X: Any) -> np.ndarray:
+def _new_rows(is_new: Column | None, X: Table) -> np.ndarray:
     n_rows = count_rows(X, "X")
     if is_new is None:
         return np.arange(n_rows)
     shared_index(n_rows, "X", X=X, is_new=is_new)
-    if np.asarray(is_new).dtype != bool or not np.any(is_new):
+    is_new = np.asarray(is_new)
+    if is_new.dtype != bool or not is_new.any():
         raise ValueError("is_new must be true or false for each row, and true for some.")
     return np.flatnonzero(is_new)

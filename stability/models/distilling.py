@@ -10,9 +10,10 @@ from scipy.special import log_softmax, softmax
 
 from stability.asking import anchors
 from stability.asking.rules import Likeliest
-from stability.checks.frames import foreign_frame
-from stability.checks.labels import positions, positive_class
-from stability.checks.scores import CLEARLY, lead_over_chance
+from stability.checks.labels import positive_class
+from stability.checks.misreadings import CLEARLY, lead_over_chance
+from stability.checks.tables import foreign_frame
+from stability.kinds import Deployed
 from stability.models.panel import Model
 
 N_SYNTHETIC, SWAPPED_SHARE = 4000, 0.2
@@ -45,28 +46,13 @@ def transfer_rows(X: Any, rng: np.random.Generator) -> Any:
     return pd.concat(cells, axis=1).set_axis(X.columns, axis=1)
 
 
-def opinions(anchor: Any, rows: Any, y: np.ndarray, classes: np.ndarray) -> Any:
-    """Return the anchor's probabilities, as rows × classes, leaving out any other class.
-
-    Its labels stand in if it has no probabilities, or if they are not what decides its labels.
-    ``y`` holds the positions of the first rows' true classes.
-    """
-    positive = positive_class(classes, None)
-    opinion = anchors.opinion_of(anchor, rows, np.arange(len(rows)), classes, positive)
-    anchors.require_right_way_round(opinion, y, classes)
-    if opinion.labels is None:
-        return opinion.probabilities
-    voted = positions(opinion.labels, classes)
-    is_known = voted >= 0
-    if is_known.mean() < 0.5:
-        raise ValueError(
-            f"Most of the anchor's labels, such as {opinion.labels[~is_known].item(0)!r}, are not "
-            f"classes of y, {classes.tolist()}."
-        )
-    p = opinion.probabilities
-    if p is not None and not Likeliest().overrules(voted[is_known], p[is_known].T):
-        return p
-    return (voted[:, None] == np.arange(len(classes))).astype(float)
+def opinions(anchor: Deployed, rows: Any, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the anchor's scores of these classes. ``y`` has the first rows' true positions."""
+    rule = Likeliest(positive_class(classes, None))
+    scores = anchors.opinion_of(anchor, rows, np.arange(len(rows)), y, classes, rule).scores
+    if scores.sum(axis=1).mean() < 0.5:
+        raise ValueError(f"Most of the anchor's labels are not classes of y, {classes.tolist()}.")
+    return scores
 
 
 def check_anchor(

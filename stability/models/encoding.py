@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import check_array
 
-from stability.checks.frames import as_pandas
+from stability.checks.tables import as_pandas
 
 MAX_CATEGORIES = 30
 #: What pandas's ``infer_dtype`` calls dates and durations.
@@ -67,10 +67,17 @@ def _is_text(column: pd.Series) -> bool:
         return False
     counts = seen.astype("string").value_counts()
     n_rare = counts.iloc[MAX_CATEGORIES - 1 :].sum()  # these values will share the last flag
+    are_numbers = pd.to_numeric(counts.index, errors="coerce").notna()
+    is_mostly_numbers = counts[are_numbers].sum() > len(seen) / 2
+    if is_mostly_numbers and are_numbers.sum() > MAX_CATEGORIES and column.dtype != "category":
+        raise ValueError(
+            f"Column {column.name!r} is text, but mostly numbers, which it would lose. Convert it "
+            'with pandas.to_numeric(errors="coerce"). If they are codes, give it the type category.'
+        )
     if n_rare > len(column) / 2:
         warnings.warn(
             f"Column {column.name!r} is read as text, and most of its values are too rare to be "
-            "used. If it holds numbers, convert it with pandas.to_numeric.",
+            "used.",
             stacklevel=2,
         )
     return True

@@ -8,29 +8,26 @@ import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
 from stability.asking.model import AskedModel
-from stability.asking.own_rules import rule_for
-from stability.asking.parts import describe
+from stability.asking.own_rules import of_rule, rule_for
+from stability.asking.parts import OwnThreshold, Traits, describe
 from stability.asking.rules import Rule, Threshold, stored_rule
 from stability.asking.seeding import global_generators
-from stability.asking.traits import OwnThreshold, Traits
 from stability.checks import cautions
-from stability.checks.alignment import count_rows
 from stability.checks.arguments import check_count
-from stability.checks.frames import take_rows
 from stability.checks.labels import encode, positive_class
+from stability.checks.tables import count_rows, take_rows
 from stability.fitting import tasks
 from stability.fitting.problem import EvaluationRows, own_test_rows
 from stability.fitting.schemes import SCHEMES, choose_scheme
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
+from stability.fitting.tasks import scores_of
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import row_table
-from stability.inference.decisions import scores_of
+from stability.kinds import Column, Estimator, Features, Label, Seed, Table
 from stability.models.wrapping import Wrapper
 from stability.results.audit_result import Audit, AuditRun
 
-#: The values that `audit` gives by default to the schemes' options.
-OPTIONS = {"bootstrap_fraction": 1.0, "refresh_share": 0.2}
 #: So many training rows are enough to see whether a model has a decision rule of its own.
 MAX_PROBED_ROWS = 2000
 
@@ -80,14 +77,14 @@ class ApproximatingEnsemble(Wrapper):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         n_resamples: int = 50,
         resampling: str = "auto",
         threshold: float | None = None,
-        positive: Any = None,
+        positive: Label = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_resamples = n_resamples
@@ -97,7 +94,7 @@ class ApproximatingEnsemble(Wrapper):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, **params: Any) -> Self:
+    def fit(self, X: Table, y: Column, *, groups: Column | None = None, **params: Any) -> Self:
         """Fit the members and the reference.
 
         Parameters
@@ -115,13 +112,11 @@ class ApproximatingEnsemble(Wrapper):
         n_resamples = check_count("n_resamples", self.n_resamples, 2)
         problem = self._problem(X, y, groups)
         chosen = choose_scheme(self.resampling, self.estimator, n_rows=len(problem.y))
-        scheme = SCHEMES[chosen.name]
         classes = problem.test_rows.classes
         rule = rule_for(self.estimator, classes, self.positive, self.threshold, None)
-        option = {name: value for name, value in OPTIONS.items() if name == scheme.option}
 
         def plan() -> list[Fit]:
-            planned = scheme.plan(problem.sampler, n_resamples, **option)
+            planned = chosen.plan(problem.sampler, n_resamples)
             return [planned.reference, *planned.members]
 
         members = self._fit_members(problem, plan, params)
@@ -136,12 +131,12 @@ class ApproximatingEnsemble(Wrapper):
             "n_train": len(problem.y),
             "n_reference_rows": len(members.fits[0].train),
             "grouped": groups is not None,
-            **option,
+            **chosen.option,
         }
         self._recorded = (
             {"estimator": describe(self.estimator)} | problem.settings | chosen.settings
         )
-        self._rule = vars(rule) | {"by_vote": False}
+        self._rule: dict[str, Any] = vars(rule) | {"by_vote": False}
 
         step = len(problem.y) // MAX_PROBED_ROWS + 1
         probed = take_rows(problem.X, np.arange(0, len(problem.y), step))
@@ -149,7 +144,7 @@ class ApproximatingEnsemble(Wrapper):
         self._warnings = cautions.announce(problem.warnings + chosen.warnings + members.warnings)
         return self
 
-    def distribution(self, X: Any) -> np.ndarray:
+    def distribution(self, X: Table) -> np.ndarray:
         """Return every member's probabilities, as members × rows × classes.
 
         A model without ``predict_proba`` gives 1 to the class that it predicts.
@@ -157,7 +152,7 @@ class ApproximatingEnsemble(Wrapper):
         _, members = self._outputs(X)
         return members.get("probabilities", np.eye(len(self.classes_))[members["labels"]])
 
-    def arbitrariness(self, X: Any) -> pd.DataFrame:
+    def arbitrariness(self, X: Table) -> pd.DataFrame:
         """Return a table like an audit's ``by_row``, with one row for each of ``X``."""
         predictions = self._predictions(X)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
@@ -165,11 +160,11 @@ class ApproximatingEnsemble(Wrapper):
 
     def audit(
         self,
-        X_test: Any,
-        y_test: Any = None,
+        X_test: Table,
+        y_test: Column | None = None,
         *,
-        sensitive_features: Any = None,
-        groups: Any = None,
+        sensitive_features: Features = None,
+        groups: Column | None = None,
         top: float | None = None,
     ) -> Audit:
         """Audit the members on some rows, with no new fit.
@@ -205,24 +200,26 @@ class ApproximatingEnsemble(Wrapper):
         return Audit._of(predictions, test_rows, run, warnings, **self._recorded)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Return the members' mean probabilities, as rows × classes."""
         return self.distribution(X).mean(axis=0)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Return the ensemble's label: the rule applied to `predict_proba`, or else a vote."""
-        positions = self._predictions(X).ensemble
-        return self.classes_[positions]
+        decided = self._predictions(X).ensemble
+        return self.classes_[decided]
 
     @property
     def _traits(self) -> Traits:
         if hasattr(self, "classes_"):
-            return Traits(takes_groups=True, threshold=self._fitted_threshold())
+            return Traits(
+                takes_groups=True, threshold=of_rule(stored_rule(self._rule), self.classes_)
+            )
         if self.threshold is None:
             return Traits(takes_groups=True)
         return Traits(takes_groups=True, threshold=OwnThreshold(self.threshold, self.positive))
 
-    def _predictions(self, X: Any) -> Predictions:
+    def _predictions(self, X: Table) -> Predictions:
         reference, members = self._outputs(X)
         unlabelled = EvaluationRows(self.classes_, None, pd.DataFrame(), np.empty(0), None)
         return self._gathered(unlabelled, reference, members)
@@ -253,7 +250,7 @@ class ApproximatingEnsemble(Wrapper):
         return rule
 
     def _outputs(
-        self, X: Any, classes: np.ndarray | None = None, keep_scores: bool = False
+        self, X: Table, classes: np.ndarray | None = None, keep_scores: bool = False
     ) -> tuple[Arrays, Arrays]:
         """Return the reference's outputs and the members', as the fit loop would."""
         X = self._own_columns(X)

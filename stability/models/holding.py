@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stability.checks.alignment import count_rows, shared_index
+from stability.checks.answers import read_scores, width
 from stability.checks.arguments import check_number
-from stability.checks.frames import as_pandas, column_names
-from stability.checks.supplied import as_probabilities
+from stability.checks.misreadings import require_no_mirror
+from stability.checks.tables import column_names, count_rows, shared_index
+from stability.kinds import Scores
+
+#: The work takes some twenty arrays of a block's size.
+BLOCK_ROWS = 2**13
 
 
 class Band(NamedTuple):
@@ -18,7 +22,7 @@ class Band(NamedTuple):
     high: np.ndarray
 
 
-def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
+def hold_scores(new: Scores, previous: Scores, *, margin: float = 0.15) -> Any:
     """Keep each row's previous probability, unless the new one is too far from it.
 
     A score that is too far moves only to the edge of a band around the new one. So at any
@@ -56,23 +60,41 @@ def hold_scores(new: Any, previous: Any, *, margin: float = 0.15) -> Any:
     """
     margin = check_number("margin", margin)
     shared_index(count_rows(new, "new"), "new", new=new, previous=previous)
-    names = column_names(new)
-    if names is not None and column_names(previous) is not None:
-        if set(names) != set(previous.columns):
-            raise ValueError(
-                f"The columns of new, {names}, cannot be aligned with those of previous, "
-                f"{column_names(previous)}."
-            )
-        previous = as_pandas(previous)[names]
-    estimates = _as_numbers(as_pandas(new), "new")
-    as_probabilities(estimates[None], "new")
-    stored = stored_scores(previous, estimates.shape)
-    held = moved_into_band(np.where(np.isnan(stored), estimates, stored), estimates, margin)
+    estimates = read_scores(new, "new").scores
+    stored = _lined_up(previous, new, estimates.shape)
+    if width(estimates) == 2:
+        require_no_mirror(stored, estimates)
+
+    held = np.empty(estimates.shape)
+    for start in range(0, len(held), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        held[rows] = moved_into_band(stored[rows], estimates[rows].astype(float), margin)
+    held = held.reshape(np.asarray(new).shape)
     if isinstance(new, pd.DataFrame):
-        return pd.DataFrame(held, new.index, new.columns)
+        return pd.DataFrame(held, new.index, new.columns, copy=False)
     if isinstance(new, pd.Series):
         return pd.Series(held, new.index, name=new.name)
     return held
+
+
+def _lined_up(previous: Scores, new: Scores, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the previous scores, with their columns in the order of the new ones'."""
+    answer = read_scores(previous, "previous", may_have_holes=True)
+    if answer.scores.shape != shape:
+        raise ValueError(
+            f"previous has the shape {answer.scores.shape}, which cannot be aligned with that of "
+            f"the new scores, {shape}."
+        )
+    names = column_names(new)
+    classes = np.array(names or range(width(answer.scores)), object)
+    if answer.names_all(classes):
+        return answer.in_order(classes)
+    if names and column_names(previous) not in (None, names):
+        raise ValueError(
+            f"The columns of new, {names}, cannot be aligned with those of previous, "
+            f"{column_names(previous)}."
+        )
+    return answer.scores
 
 
 def band(p: np.ndarray, margin: float) -> Band:
@@ -88,41 +110,9 @@ def _lower_root(p: np.ndarray, margin: float) -> np.ndarray:
     return 2 * p / (slope + np.sqrt(np.maximum(slope**2 - 8 * margin * p, 0)))
 
 
-def _as_numbers(scores: Any, name: str) -> np.ndarray:
-    if np.ndim(scores) not in (1, 2):
-        raise ValueError(f"{name} must be rows, or rows × classes; got shape {np.shape(scores)}.")
-    if isinstance(scores, np.ndarray) and scores.dtype.kind == "f":
-        return scores.astype(float)
-    try:
-        numbers = pd.DataFrame(scores).to_numpy(float, na_value=np.nan, copy=True)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be numbers: {error}") from error
-    return numbers.reshape(np.shape(scores))
-
-
-def stored_scores(previous: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """Check the previous scores against the shape of the new ones. A new row's are NaN."""
-    stored = _as_numbers(previous, "previous")
-    if stored.shape != shape:
-        raise ValueError(
-            f"previous has the shape {stored.shape}, which cannot be aligned with that of the new "
-            f"scores, {shape}."
-        )
-    holes = np.isnan(stored).reshape(len(stored), -1)
-    is_new = holes.all(axis=1)
-    is_partial = holes.any(axis=1) & ~is_new
-    if is_partial.any():
-        raise ValueError(
-            f"Row {is_partial.argmax()} of previous lacks only some classes. A new row must lack "
-            "them all, and a class that had no score takes 0."
-        )
-    if not is_new.all():
-        as_probabilities(stored[~is_new][None], "previous")
-    return stored
-
-
 def moved_into_band(stored: np.ndarray, estimates: np.ndarray, margin: float) -> np.ndarray:
-    """Do the work of `hold_scores`, on arrays that are already checked and have no holes."""
+    """Do the work of `hold_scores`, on arrays that are already checked and lined up."""
+    stored = np.where(np.isnan(stored), estimates, stored)
     low, high = band(estimates, margin)
     held = np.clip(stored, low, high)
     if held.ndim == 2 and held.shape[1] > 2:  # two classes' clips already keep their sum

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.functional import cross_entropy
 
-from stability.models.engines.training import check_passes
+from stability.checks.arguments import check_passes
 
 #: torch's label for a position, such as padding, that has no class.
 IGNORED = -100

@@ -5,15 +5,16 @@ from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stability.checks.arguments import check_count, check_number, seed_from
-from stability.checks.frames import needs_no_checks
+from stability.checks.arguments import check_count, check_number, check_passes, seed_from
 from stability.checks.labels import require_two
-from stability.models.engines.training import Recipe, Rows, check_passes
+from stability.checks.misreadings import require_one_spelling
+from stability.checks.tables import needs_no_checks
+from stability.kinds import Column, Table
+from stability.models.engines.training import Recipe, Rows
 
 #: Each engine's module, which is imported only when it is used.
 ENGINES = {"fused": "stability.models.engines.fused", "torch": "stability.models.engines.twin"}
@@ -118,11 +119,11 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: ArrayLike,
-        y: ArrayLike,
+        X: Table,
+        y: Column,
         *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
+        X_val: Table | None = None,
+        y_val: Column | None = None,
     ) -> Self:
         """Train the network.
 
@@ -160,8 +161,8 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         validation = None
         if X_val is not None:
             val_features, val_labels = self._checked_rows(X_val, y_val, reset=False)
-            if set(val_labels.tolist()).isdisjoint(classes.tolist()):
-                raise ValueError(f"y_val has none of the labels in y, {classes.tolist()}.")
+            if not set(val_labels.tolist()) <= set(classes.tolist()):
+                require_one_spelling({"y_val": val_labels, "y": labels})
             classes = np.union1d(classes, val_labels)
             validation = val_features, np.searchsorted(classes, val_labels)
         training = features, np.searchsorted(classes, labels)
@@ -175,7 +176,7 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = classes
         return self
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Return each class's probability, as rows × classes, with dropout off."""
         check_is_fitted(self, "coefs_")
         values: Any = X
@@ -189,12 +190,12 @@ class DropoutMLPClassifier(ClassifierMixin, BaseEstimator):
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Return the most probable label for each row."""
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
-    def _checked_rows(self, X: Any, y: Any, *, reset: bool) -> Rows:
+    def _checked_rows(self, X: Table, y: Any, *, reset: bool) -> Rows:
         X, y = validate_data(self, X, y, dtype=np.float32, order="C", reset=reset)
         if y.dtype.kind not in "biu":  # whole numbers are always classes, and the check is slow
             check_classification_targets(y)

@@ -4,7 +4,6 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_X_y
@@ -12,10 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stability.asking.anchors import require_anchor
-from stability.asking.traits import Traits
+from stability.asking.parts import Traits
 from stability.checks.arguments import seed_from
-from stability.checks.frames import needs_no_checks
 from stability.checks.labels import require_two
+from stability.checks.tables import needs_no_checks
+from stability.kinds import Column, Deployed, Table
 from stability.models import distilling, panel
 from stability.models.encoding import Encoding
 
@@ -77,7 +77,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        anchor: Any = None,
+        anchor: Deployed | None = None,
         anchor_weight: float = 0.5,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -85,7 +85,7 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         self.anchor_weight = anchor_weight
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: Table, y: Column) -> Self:
         """Fit the model, and then pull it toward any anchor.
 
         Parameters
@@ -121,11 +121,11 @@ class StableClassifier(ClassifierMixin, BaseEstimator):
         self._model = model
         return self
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Return each class's probability, as rows × classes."""
         return softmax(self._logits(X), axis=1)
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Return the most probable label for each row."""
         positions = self._logits(X).argmax(axis=1)
         return self.classes_[positions]

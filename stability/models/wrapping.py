@@ -4,28 +4,24 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, column_or_1d, get_tags
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
-    get_routing_for_object,
-    process_routing,
 )
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stability.asking.columns import ignores_columns, pick_columns
+from stability.asking.columns import fitted_columns
 from stability.asking.own_rules import uncopied_threshold
-from stability.asking.rules import Likeliest, stored_rule
-from stability.asking.traits import OwnThreshold
-from stability.checks.alignment import row_indexable
+from stability.asking.refitting import addressed
+from stability.checks.tables import column_names, row_indexable
 from stability.fitting.loop import FitError
 from stability.fitting.problem import Problem, Refits, prepare
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
+from stability.kinds import Column, Table
 
 
 class Members(NamedTuple):
@@ -48,8 +44,6 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     random_state: Any
     estimators_: list[Any]
     classes_: np.ndarray
-    #: The rule's fields. Plain values keep a pickle from naming more of our classes.
-    _rule: dict[str, Any]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -73,13 +67,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _fitted_threshold(self) -> OwnThreshold | None:
-        rule = stored_rule(self._rule)
-        if isinstance(rule, Likeliest):
-            return None
-        return OwnThreshold(rule.threshold, self.classes_.tolist()[rule.selects])
-
-    def _problem(self, X: Any, y: Any, groups: Any) -> Problem:
+    def _problem(self, X: Table, y: Any, groups: Column | None) -> Problem:
         """Make scikit-learn's checks of a fit's input and our own, and record the columns."""
         X = _as_rows(X)
         y = _as_rows(y)
@@ -94,7 +82,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             y,
             groups=groups,
             random_state=self.random_state,
-            hold_out=False,
+            tests=False,
             n_jobs=self.n_jobs,
         )
 
@@ -102,7 +90,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self, problem: Problem, plan: Callable[[], list[Fit]], params: dict[str, Any]
     ) -> Members:
         """Fit the estimator by a plan, which is drawn again if a rare class makes a fit fail."""
-        params = self._addressed(params)
+        params = addressed(params, self)
 
         def plan_and_fit() -> tuple[list[Fit], Arrays]:
             fits = plan()
@@ -116,32 +104,26 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         classes = [np.unique(problem.y[fit.train]) for fit in fits]
         return Members(list(outputs["model"]), fits, classes, warnings)
 
-    def _addressed(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Name keywords as the estimator's ``fit`` takes them."""
-        if get_config()["enable_metadata_routing"]:
-            requested = get_routing_for_object(self.estimator).consumes("fit", params)
-            if requested and requested == set(params):  # perhaps under an alias
-                return dict(process_routing(self, "fit", **params).estimator.fit)
-            return params
-        prefix = ""
-        step = self.estimator
-        while isinstance(step, Pipeline):
-            name, step = step.steps[-1]
-            prefix += f"{name}__"
-        return {prefix + k if k == "sample_weight" else k: value for k, value in params.items()}
-
-    def _own_columns(self, X: Any) -> Any:
+    def _own_columns(self, X: Table) -> Any:
         """Return rows to predict for, with the columns of ``fit`` in their order."""
         check_is_fitted(self, "classes_")
+        name = type(self).__name__
         X = _as_rows(X)
-        if hasattr(self, "feature_names_in_"):
-            may_lack = ignores_columns(self.estimators_[0])
-            name = type(self).__name__
-            return pick_columns(X, self.feature_names_in_, name, skip_missing=may_lack)
-        return X
+        names = getattr(self, "feature_names_in_", None)
+        if names is None or column_names(X) is None:
+            _require_width(X, getattr(self, "n_features_in_", None), name)
+        return fitted_columns(X, names, self.estimators_[0], name)
 
 
-def _as_rows(X: Any) -> Any:
+def _as_rows(X: Table) -> Any:
     """Return a container whose rows can be picked."""
     is_bare = hasattr(X, "__array__") and not hasattr(X, "shape")
     return np.asarray(X) if is_bare else row_indexable(X)
+
+
+def _require_width(X: Any, expected: int | None, name: str) -> None:
+    shape = np.shape(X[:1] if isinstance(X, list) else X)
+    if expected is not None and len(shape) == 2 and shape[1] != expected:
+        raise ValueError(
+            f"X has {shape[1]} features, but {name} is expecting {expected} features as input."
+        )

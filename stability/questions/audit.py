@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from stability.asking import model_cautions
+from stability.asking import refitting
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.checks import cautions
@@ -11,32 +11,33 @@ from stability.checks.arguments import check_count, check_share
 from stability.fitting.problem import Refits, prepare
 from stability.fitting.schemes import SCHEMES, Plan, choose_scheme
 from stability.fitting.store import Arrays
+from stability.fitting.tasks import scores_of
 from stability.inference.audit.predictions import Predictions
-from stability.inference.decisions import scores_of
+from stability.kinds import Column, Estimator, Features, Label, Seed, Table
 from stability.results.audit_result import Audit, AuditRun
 
 
 def audit(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Table,
+    y: Column,
     *,
     resampling: str = "auto",
     n_resamples: int = 50,
     test_size: float = 0.3,
-    X_test: Any = None,
-    y_test: Any = None,
-    sensitive_features: Any = None,
-    groups: Any = None,
-    groups_test: Any = None,
-    positive: Any = None,
+    X_test: Table | None = None,
+    y_test: Column | None = None,
+    sensitive_features: Features = None,
+    groups: Column | None = None,
+    groups_test: Column | None = None,
+    positive: Label = None,
     threshold: float | None = None,
     top: float | None = None,
     params: dict[str, Any] | None = None,
     bootstrap_fraction: float = 1.0,
     refresh_share: float = 0.2,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     cache_dir: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Audit:
@@ -125,11 +126,7 @@ def audit(
     ['large', 'small']
     """
     n_resamples = check_count("n_resamples", n_resamples, 2)
-    shares = {
-        "bootstrap_fraction": check_share("bootstrap_fraction", bootstrap_fraction),
-        "refresh_share": check_share("refresh_share", refresh_share),
-    }
-    model_cautions.require_own_test_rows(estimator, given=X_test is not None)
+    refitting.require_own_test_rows(estimator, given=X_test is not None)
     problem = prepare(
         [estimator],
         X,
@@ -138,7 +135,7 @@ def audit(
         y_test=y_test,
         groups=groups,
         groups_test=groups_test,
-        test_size=test_size,
+        test_size=None if X_test is not None else check_share("test_size", test_size),
         random_state=random_state,
         sensitive_features=sensitive_features,
         n_jobs=n_jobs,
@@ -147,14 +144,13 @@ def audit(
     )
     rule = rule_for(estimator, problem.test_rows.classes, positive, threshold, top)
     n_train = len(problem.sampler.train)
-    chosen = choose_scheme(resampling, estimator, n_train, shares["bootstrap_fraction"])
+    chosen = choose_scheme(resampling, estimator, n_train, bootstrap_fraction, refresh_share)
     scheme = SCHEMES[chosen.name]
-    option: dict[str, Any] = {name: shares[name] for name in shares if name == scheme.option}
     # Before the fits, so that the user can change course.
     warnings = cautions.announce(problem.warnings + chosen.warnings)
 
     def plan_and_fit() -> tuple[Plan, dict[str, Arrays]]:
-        plan = scheme.plan(problem.sampler, n_resamples, **option)
+        plan = chosen.plan(problem.sampler, n_resamples)
         jobs = {
             "reference": Refits(estimator, [plan.reference], params),
             "members": Refits(estimator, plan.members, params),
@@ -175,7 +171,7 @@ def audit(
         grouped=groups is not None,
         n_train=n_train,
         n_reference_rows=len(plan.reference.train),
-        **option,
+        **chosen.option,
     )
     recorded = {"estimator": describe(estimator)} | problem.settings | chosen.settings
     shared = problem.shared_classes

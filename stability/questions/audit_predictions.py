@@ -4,30 +4,33 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stability.asking.rules import Likeliest, Rule, given_rule
-from stability.checks import cautions, supplied
-from stability.checks.alignment import shared_index, unit_codes
-from stability.checks.attributes import attribute_table
+from stability.checks import cautions
+from stability.checks.answers import Answer, common_classes, read_scores
 from stability.checks.labels import class_labels, encode
+from stability.checks.subgroups import attribute_table
+from stability.checks.tables import count_rows, shared_index, unit_codes
 from stability.fitting.problem import EvaluationRows
 from stability.inference.audit.predictions import Predictions, by_class
+from stability.kinds import Column, Features, Label, Scores
 from stability.results.audit_result import Audit, AuditRun
 
 
 def audit_predictions(
     *,
-    labels: Any = None,
-    probabilities: Any = None,
-    y: Any = None,
-    sensitive_features: Any = None,
-    groups: Any = None,
-    reference: Any = None,
-    classes: Any = None,
-    positive: Any = None,
+    labels: Scores | None = None,
+    probabilities: Scores | None = None,
+    y: Column | None = None,
+    sensitive_features: Features = None,
+    groups: Column | None = None,
+    reference: Column | None = None,
+    classes: Column | None = None,
+    positive: Label = None,
     threshold: float | None = None,
     top: float | None = None,
-    reference_probabilities: Any = None,
+    reference_probabilities: Scores | None = None,
 ) -> Audit:
     """Give `audit`'s tables for models that you trained yourself, in any framework.
 
@@ -52,8 +55,8 @@ def audit_predictions(
     reference : array-like of shape (n_rows,), optional
         The shipped model's labels, for ``flip_rate``.
     classes : array-like, optional
-        All classes, in the order of the probabilities' columns. By default, those columns' names if
-        the members are DataFrames, or else the labels that occur, sorted.
+        All classes, in the order of the probabilities' columns. By default they are the labels
+        that occur, sorted. The columns of a DataFrame that is named after them go by name.
     positive : label, optional
         The positive class. By default, the second of two.
     threshold, top : float, optional
@@ -82,21 +85,20 @@ def audit_predictions(
     """
     if labels is None and probabilities is None:
         raise ValueError("Pass labels, probabilities or both.")
-    # The shapes, and the rows that everything must agree on.
-    of_rows = supplied.row_indexes(labels, "labels")
-    of_rows |= supplied.row_indexes(probabilities, "probabilities")
-    if labels is not None:
-        labels = supplied.stack_members(labels, "labels", dimensions=(2,))
-    p = None if probabilities is None else supplied.check_probabilities(probabilities)
-    shapes = [array.shape[:2] for array in (labels, p) if array is not None]
-    if len(set(shapes)) > 1:
-        raise ValueError(f"labels and probabilities differ in members × rows: {shapes}.")
-    n_members, n_rows = shapes[0]
+
+    # The rows that everything must agree on.
+    voters = _members(labels, "labels")
+    scorers = _members(probabilities, "probabilities")
+    if voters and scorers and len(voters) != len(scorers):
+        raise ValueError("labels and probabilities differ in their number of members.")
+    members = voters | scorers
+    first = next(iter(members))
+    n_rows = count_rows(members[first], first)
     index = shared_index(
         n_rows,
         "each member (predictions are members × rows)",
         sensitive_features=sensitive_features,
-        **of_rows,
+        **members,
         y=y,
         reference=reference,
         groups=groups,
@@ -105,76 +107,101 @@ def audit_predictions(
     attributes = attribute_table(sensitive_features)
     units = unit_codes(groups, n_rows)
 
-    # The classes, and each label as a position among them.
-    columns = {"y": y, "reference": reference}
-    seen = [(name, class_labels(v, name)) for name, v in columns.items() if v is not None]
-    if labels is not None:
-        seen.append(("labels", supplied.distinct_labels(labels)))
-    lists_classes = classes is not None
-    if classes is None:
-        classes = supplied.named_columns(probabilities, seen)
-    n_scored = None
-    if p is not None:
-        n_scored = 2 if p.ndim == 2 else p.shape[2]
-    classes = supplied.resolve_classes(classes, seen, n_scored)
-    encoded = {name: encode(column, classes) for name, column in seen}
-
+    # Labels and scores, and their classes.
+    outcomes = None if y is None else class_labels(y, "y")
+    votes = [class_labels(member, "labels") for member in voters.values()]
+    scored = [read_scores(member, "probabilities") for member in scorers.values()]
+    answers = scored[:1]
+    if votes:
+        answers.append(Answer("labels", _as_one_column(votes)))
+    if reference is not None:
+        reference = class_labels(reference, "reference")
+        answers.append(Answer("reference", reference))
+    classes = common_classes(answers, outcomes, classes)
     rule = given_rule(classes, positive, threshold, top)
-    predictions = _decided(classes, rule, labels, p, reference_probabilities, encoded)
-    scores = () if p is None else (predictions.scores(each).T for each in predictions.probabilities)
-    messages = predictions.warnings(predictions.y, scores)
-    if labels is not None and y is not None and not set(encoded["labels"]) <= set(encoded["y"]):
-        if not lists_classes:
-            voted = predictions.labels.ravel()
-            cautions.require_same_spelling(encoded["y"], voted, classes, "labels")
-        messages += cautions.about_unmatched(encoded["y"], encoded["labels"], classes, "labels")
 
+    # Each label as a position among the classes. The rule gives any that are missing.
+    p: Any = None
+    reference_p = None
+    if scored:
+        p = _stacked(scored, classes, rule, as_given=probabilities)
+    elif not isinstance(rule, Likeliest) or reference_probabilities is not None:
+        raise ValueError("threshold, top and reference_probabilities need probabilities too.")
+    if reference_probabilities is not None:
+        shipped = read_scores(reference_probabilities, "reference_probabilities")
+        reference_p = _stacked([scored[0], shipped], classes, rule)[1]
+    decided = [encode(member, classes) for member in votes]
+    decided = decided or [rule.decide(by_class(each, len(classes), rule.positive)) for each in p]
+    predictions = Predictions(
+        classes=classes,
+        rule=rule,
+        labels=np.array(decided),
+        probabilities=p,
+        y=None if outcomes is None else encode(outcomes, classes),
+        reference=None if reference is None else encode(reference, classes),
+        reference_probabilities=reference_p,
+    )
+    if votes and predictions.overruled():
+        predictions = _by_their_own_rule(predictions)
+    elif reference_p is not None and reference is None:
+        predictions = replace(predictions, reference=rule.decide(predictions.scores(reference_p)))
+
+    scores = () if p is None else (predictions.scores(each).T for each in p)
+    messages = predictions.warnings(predictions.y, scores)
+    if votes and predictions.y is not None and np.setdiff1d(predictions.labels, predictions.y).size:
+        messages += cautions.about_unmatched(predictions.y, predictions.labels, classes, "labels")
     run = AuditRun(
-        resampling=None, n_resamples=n_members, n_test=n_rows, grouped=groups is not None
+        resampling=None, n_resamples=len(decided), n_test=n_rows, grouped=groups is not None
     )
     test_rows = EvaluationRows(classes, predictions.y, attributes, units, index)
     return Audit._of(predictions, test_rows, run, cautions.announce(messages))
 
 
-def _decided(
-    classes: np.ndarray,
-    rule: Rule,
-    labels: np.ndarray | None,
-    p: Any,
-    reference_p: Any,
-    encoded: dict[str, np.ndarray],
-) -> Predictions:
-    """Gather the predictions. The rule gives any labels that are missing, and checks the rest."""
-    if p is None and (not isinstance(rule, Likeliest) or reference_p is not None):
-        raise ValueError("threshold, top and reference_probabilities need probabilities too.")
-    if reference_p is not None:
-        reference_p = supplied.one_member(reference_p, "reference_probabilities", p)
-    if p is not None and p.ndim == 3 and len(classes) == 2:  # only the positive class is kept
-        p = p[..., rule.positive]
-        if reference_p is not None:
-            reference_p = reference_p[..., rule.positive]
+def _members(values: Any, name: str) -> dict[str, Any]:
+    """Return each member's predictions by name, with any pandas index that they have."""
+    if values is None:
+        return {}
+    if isinstance(values, pd.DataFrame) and not isinstance(values.columns, pd.RangeIndex):
+        values = [row for _, row in values.iterrows()]
+    elif not isinstance(values, list | tuple):
+        values = np.atleast_1d(values)
+    if len(values) < 2 or np.ndim(values[0]) == 0:
+        raise ValueError(f"{name} must be members × rows, with at least two members.")
+    return {f"{name}[{k}]": member for k, member in enumerate(values)}
 
-    if labels is None:
-        votes = [rule.decide(by_class(member, len(classes), rule.positive)) for member in p]
-    else:
-        votes = [encode(member, classes) for member in labels]
-    predictions = Predictions(
-        classes=classes,
-        rule=rule,
-        labels=np.array(votes),
-        probabilities=p,
-        y=encoded.get("y"),
-        reference=encoded.get("reference"),
-        reference_probabilities=reference_p,
-    )
-    if labels is not None and predictions.overruled():
-        if not isinstance(rule, Likeliest):
+
+def _as_one_column(votes: list[np.ndarray]) -> np.ndarray:
+    """Return every label that any member gives, about as often as the first gives it."""
+    distinct = pd.unique(np.concatenate([pd.unique(member) for member in votes]))
+    return class_labels(np.append(votes[0], distinct), "labels")
+
+
+def _stacked(
+    scored: list[Answer], classes: np.ndarray, rule: Rule, as_given: object = None
+) -> np.ndarray:
+    """Return members × rows × classes, or with two classes only the positive one's scores."""
+    first = scored[0]
+    for other in scored:
+        if other.scores.shape != first.scores.shape:
             raise ValueError(
-                f"Some of the labels are not what this rule gives. {rule.in_words(classes)} Leave "
-                "out labels, or the rule."
+                f"{other.name} must have one member's shape throughout, {first.scores.shape}; got "
+                f"{other.scores.shape}."
             )
-        # The members follow a rule that is not known, so the reference's labels cannot be derived.
-        return replace(predictions, by_vote=True)
-    if reference_p is not None and predictions.reference is None:
-        return replace(predictions, reference=rule.decide(predictions.scores(reference_p)))
-    return predictions
+        if other.headings not in ((), first.headings) and not other.names_all(classes):
+            raise ValueError("The members of probabilities differ in their columns or their order.")
+    if isinstance(as_given, np.ndarray) and np.may_share_memory(as_given, first.scores):
+        p = as_given.reshape(len(scored), *first.scores.shape)  # a copy might not fit in memory
+    else:
+        p = np.array([member.in_order(classes) for member in scored])
+    return p[..., rule.positive] if p.ndim == 3 and len(classes) == 2 else p
+
+
+def _by_their_own_rule(predictions: Predictions) -> Predictions:
+    """Have members vote, whose labels do not follow from their scores, unless a rule was given."""
+    rule = predictions.rule
+    if not isinstance(rule, Likeliest):
+        raise ValueError(
+            "Some of the labels are not what this rule gives. "
+            f"{rule.in_words(predictions.classes)} Leave out labels, or the rule."
+        )
+    return replace(predictions, by_vote=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stability.asking import model_cautions
+from stability.asking import refitting
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.asking.refitting import require_classifier
@@ -14,35 +14,39 @@ from stability.checks import cautions
 from stability.checks.arguments import check_count, check_number
 from stability.checks.privacy import shown_classes
 from stability.fitting.problem import prepare
-from stability.inference.compare import breakdowns, harms, winner
-from stability.inference.compare.paired_trials import Entrant, PairedTrials
-from stability.inference.compare.stages import run_in_stages
+from stability.inference.compare import winner
+from stability.inference.compare.groups import (
+    figures_by_group,
+    harms_in_trials,
+)
+from stability.inference.compare.paired_trials import Entrant, PairedTrials, costs, run_in_stages
 from stability.inference.compare.verdict import judge, picking_rows
+from stability.kinds import Column, Features, Label, Seed, Table
 from stability.results.comparison.result import Comparison
-from stability.results.comparison.run import ComparisonRun
+from stability.results.comparison.text import ComparisonRun
 
 
 def compare(
     estimators: Mapping[str, Any],
-    X: Any,
-    y: Any,
+    X: Table,
+    y: Column,
     *,
     baseline: str | None = None,
     n_resamples: int = 10,
     tolerance: float = 0.01,
     auc_tolerance: float = 0.01,
     stop_early: bool = False,
-    X_test: Any = None,
-    y_test: Any = None,
-    sensitive_features: Any = None,
-    groups: Any = None,
-    groups_test: Any = None,
-    positive: Any = None,
+    X_test: Table | None = None,
+    y_test: Column | None = None,
+    sensitive_features: Features = None,
+    groups: Column | None = None,
+    groups_test: Column | None = None,
+    positive: Label = None,
     threshold: float | None = None,
     top: float | None = None,
     params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     cache_dir: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Comparison:
@@ -123,8 +127,8 @@ def compare(
     allowed = winner.allowed_losses(tolerance, auc_tolerance)
     if X_test is not None and y_test is None:
         raise ValueError("X_test needs its labels, because models are compared at equal accuracy.")
-    model_cautions.require_unfitted(dict(estimators))
-    model_cautions.require_own_test_rows(dict(estimators), given=X_test is not None)
+    refitting.require_unfitted(dict(estimators))
+    refitting.require_own_test_rows(dict(estimators), given=X_test is not None)
     problem = prepare(
         list(estimators.values()),
         X,
@@ -135,7 +139,6 @@ def compare(
         groups_test=groups_test,
         random_state=random_state,
         sensitive_features=sensitive_features,
-        hold_out=False,
         n_jobs=n_jobs,
         cache_dir=cache_dir,
         progress=progress,
@@ -165,7 +168,7 @@ def compare(
 
     # Tables, and the verdict.
     overall = trials.standings(entrants)
-    by_group = breakdowns.by_group(trials)
+    by_group = figures_by_group(trials)
     verdict = judge(trials, overall, by_group, picking, allowed)
     majority = classes.tolist()[trials.rows.majority]
     about_collapsed = {
@@ -201,7 +204,7 @@ def compare(
     return Comparison(
         overall=overall.table.drop(columns="se").reset_index(),
         confirmation=verdict.confirmation.drop(columns="se"),
-        costs=breakdowns.costs(trials),
+        costs=costs(trials),
         by_group=by_group,
         harms=verdict.harms,
         full_size=verdict.full_size,
@@ -214,7 +217,7 @@ def compare(
 
 def _has_harmful_leader(trials: PairedTrials, tolerance: float) -> bool:
     """Say whether any model that was not stopped harms a group."""
-    harmed = harms.in_trials(breakdowns.by_group(trials), tolerance)
+    harmed = harms_in_trials(figures_by_group(trials), tolerance)
     return harmed["model"].isin(trials.running).any()
 
 

@@ -5,39 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from stability.asking import model_cautions
+from stability.asking import refitting
 from stability.asking.own_rules import rule_for
 from stability.asking.parts import describe
 from stability.checks import cautions
-from stability.checks.arguments import check_count
+from stability.checks.arguments import check_count, check_share
 from stability.checks.privacy import Note, shown_classes
 from stability.fitting.loop import FitError
 from stability.fitting.problem import prepare
 from stability.fitting.splits import TooFewRows
-from stability.inference.decisions import about_top, scores_of
+from stability.fitting.tasks import about_top, scores_of
 from stability.inference.diagnose.experiments import Experiments
 from stability.inference.diagnose.forecasts import forecast_tables
+from stability.kinds import Column, Estimator, Label, Seed, Table
 from stability.results.diagnosis_result import Diagnosis, DiagnosisRun
 
 
 def diagnose(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: Table,
+    y: Column,
     *,
     n_resamples: int = 20,
     n_seeds: int = 5,
     test_size: float = 0.3,
-    X_test: Any = None,
-    y_test: Any = None,
-    groups: Any = None,
-    groups_test: Any = None,
-    positive: Any = None,
+    X_test: Table | None = None,
+    y_test: Column | None = None,
+    groups: Column | None = None,
+    groups_test: Column | None = None,
+    positive: Label = None,
     threshold: float | None = None,
     top: float | None = None,
     params: dict[str, Any] | None = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     cache_dir: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> Diagnosis:
@@ -83,7 +84,7 @@ def diagnose(
     # Checks.
     n_resamples = check_count("n_resamples", n_resamples, 2)
     n_seeds = check_count("n_seeds", n_seeds, 2)
-    model_cautions.require_own_test_rows(estimator, given=X_test is not None)
+    refitting.require_own_test_rows(estimator, given=X_test is not None)
     problem = prepare(
         [estimator],
         X,
@@ -92,7 +93,7 @@ def diagnose(
         y_test=y_test,
         groups=groups,
         groups_test=groups_test,
-        test_size=test_size,
+        test_size=None if X_test is not None else check_share("test_size", test_size),
         random_state=random_state,
         n_jobs=n_jobs,
         cache_dir=cache_dir,

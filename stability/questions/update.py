@@ -12,31 +12,31 @@ from stability.asking.own_rules import holds_scores, threshold_in_use
 from stability.asking.parts import describe, libraries_of
 from stability.asking.rules import Likeliest
 from stability.checks import cautions, misreadings, privacy
-from stability.checks.alignment import count_rows, shared_index, unit_codes
-from stability.checks.attributes import MISSING, attribute_table
 from stability.checks.labels import encode, known_labels
-from stability.checks.scores import lead_over_chance
-from stability.inference.decisions import about_top
+from stability.checks.misreadings import lead_over_chance
+from stability.checks.subgroups import MISSING, attribute_table
+from stability.checks.tables import count_rows, shared_index, unit_codes
+from stability.fitting.tasks import about_top
 from stability.inference.update import guards, tables
-from stability.inference.update.outcomes import are_of_one_class, are_skewed
-from stability.inference.update.pair import UNKNOWN, OldAndNew
+from stability.inference.update.pair import UNKNOWN, OldAndNew, are_of_one_class, are_skewed
+from stability.kinds import Column, Deployed, Features, Label, Scores, Table, Thresholds
 from stability.results.audit_result import Audit
 from stability.results.update.result import Update
 from stability.results.update.text import UpdateRun
 
 
 def audit_update(
-    old: Any,
-    new: Any,
-    X: Any = None,
-    y: Any = None,
+    old: Deployed | Scores,
+    new: Deployed | Scores,
+    X: Table | None = None,
+    y: Column | None = None,
     *,
-    sensitive_features: Any = None,
-    groups: Any = None,
-    threshold: float | tuple[float | None, float | None] | None = None,
+    sensitive_features: Features = None,
+    groups: Column | None = None,
+    threshold: Thresholds = None,
     top: float | None = None,
-    positive: Any = None,
-    classes: Any = None,
+    positive: Label = None,
+    classes: Column | None = None,
     seeds: Audit | None = None,
 ) -> Update:
     """Find out whose decisions change if a new model replaces an old one, and if for the better.
@@ -203,7 +203,7 @@ def _check_reading(
     )
 
 
-def _overridden(new: Any, threshold: Any) -> float | None:
+def _overridden(new: object, threshold: Thresholds) -> float | None:
     own = threshold_in_use(new)
     is_for_both = isinstance(threshold, Real)
     return own.value if own and is_for_both and own.value != threshold else None
@@ -243,7 +243,7 @@ def _about_outcomes(pair: OldAndNew) -> list[str]:
     return cautions.about_small_classes(pair.y[pair.has_outcome], pair.classes)
 
 
-def _reseed_flips(seeds: Any) -> pd.Series | None:
+def _reseed_flips(seeds: object) -> pd.Series | None:
     if seeds is None:
         return None
     if not isinstance(seeds, Audit) or seeds._run.resampling not in ("seeds", None):

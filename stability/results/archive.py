@@ -2,7 +2,7 @@
 
 The manifest holds the format's version, and describes each table's index and columns. Numbers are
 in ``.npy`` members, so they come back to the last bit. Nothing is pickled. Each version only adds
-tables, columns and settings, so one reader serves all. `loading` fills in what an older one lacks.
+tables, columns and settings, so one reader serves all. `migrations` adds what an older one lacks.
 """
 
 import json

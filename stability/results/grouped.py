@@ -44,7 +44,7 @@ def with_gaps(
 
 def shown(groups: pd.DataFrame, at_most: int) -> pd.DataFrame:
     """Choose some groups to show, preferring those marked ``real``, and then the large."""
-    groups = with_enough_people(groups.reset_index(KEYS).reset_index(drop=True))
+    groups = with_enough_people(groups.reset_index())
     return groups.sort_values(["real", "n"], ascending=False).head(at_most).sort_index()
 
 

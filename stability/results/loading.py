@@ -3,12 +3,8 @@
 import os
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from stability.checks.privacy import Note, are_enough
-from stability.inference.update import earlier
-from stability.results import archive
+from stability.checks.privacy import Note
+from stability.results import archive, migrations
 from stability.results.audit_result import Audit
 from stability.results.comparison.result import Comparison
 from stability.results.diagnosis_result import Diagnosis
@@ -53,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis | Comparison | Updat
         kind = KINDS[name]
         settings = about["settings"]
         if "shared_classes" not in about:
-            _migrate(about, tables)
+            migrations.to_version_3(about, tables)
         # A fact that an earlier release did not record takes its default.
         facts = {key: settings[key] for key in kind._run_type._fields if key in settings}
         result = kind(
@@ -67,19 +63,3 @@ def load(path: str | os.PathLike[str]) -> Audit | Diagnosis | Comparison | Updat
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is damaged: its manifest fails at {error}.") from error
     return result
-
-
-def _migrate(about: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
-    """Add what version 3 added. The units were not saved, so their number is not known."""
-    is_grouped = about["settings"]["grouped"]
-    for table in tables.values():
-        if {"group", "n"} <= set(table):
-            table["people"] = np.nan if is_grouped else table["n"]
-    about["warnings"] = [[warning] for warning in about["warnings"]]
-    about["shared_classes"] = []
-    if "by_row" in tables and not is_grouped:
-        for _, labels in tables["by_row"].filter(["y", "ensemble", "old", "new"]).items():
-            counts = labels.value_counts()
-            about["shared_classes"] += counts.index[are_enough(counts)].tolist()
-    if about["kind"] == "Update":
-        earlier.complete(tables, about["settings"])

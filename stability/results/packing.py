@@ -126,7 +126,7 @@ def _zone_name(zone: datetime.tzinfo) -> str:
     return "UTC"
 
 
-def _dump(value: Any) -> Any:
+def _dump(value: object) -> Any:
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if value is None or isinstance(value, str | int):
@@ -140,7 +140,7 @@ def _dump(value: Any) -> Any:
     )
 
 
-def _restore(value: Any) -> Any:
+def _restore(value: object) -> Any:
     if not isinstance(value, dict):
         return value
     (name,) = value

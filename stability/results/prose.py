@@ -46,12 +46,10 @@ def paragraph(*sentences: str | None) -> str:
     return " ".join(filter(None, sentences))
 
 
-def change(
-    row: pd.Series, columns: tuple[str, ...] = ("value", "low", "high"), digits: int = 1
-) -> str:
+def with_interval(row: pd.Series, sign: str = "+", digits: int = 1, unit: str = "") -> str:
     """Write a change in points, with its interval."""
-    value, low, high = (points(row[k], "+", digits) for k in columns)
-    return value if value == "undefined" else f"{value} ({low} to {high})"
+    value, low, high = (points(each, sign, digits) for each in (row.value, row.low, row.high))
+    return value if value == "undefined" else f"{value}{unit} ({low} to {high})"
 
 
 def rate(row: pd.Series, label: str = "") -> str:
@@ -103,5 +101,5 @@ def table_as_text(table: pd.DataFrame) -> str:
     return shown.to_string()
 
 
-def _printable_cell(cell: Any) -> Any:
+def _printable_cell(cell: object) -> Any:
     return printable(cell) if isinstance(cell, str) else cell

@@ -4,8 +4,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from stability.inference.audit import risk_ranges
-from stability.inference.audit.curves import EVERYONE, REFERENCE
+from stability.inference.audit.curves import (
+    EVERYONE,
+    REFERENCE,
+    median_width,
+    sample_ranges,
+    smoothed,
+)
 from stability.results.page import axis_end
 
 if TYPE_CHECKING:
@@ -46,11 +51,11 @@ def for_page(by_row: pd.DataFrame) -> dict[str, Any] | None:
     """Return some rows' ranges of probability, and a round end for the axes."""
     if "reference_score" not in by_row:
         return None
-    rows = risk_ranges.sample_ranges(by_row)
+    rows = sample_ranges(by_row)
     return {
         "rows": list(rows.itertuples()),
         "end": axis_end(rows),
-        "width": risk_ranges.median_width(by_row),
+        "width": median_width(by_row),
     }
 
 
@@ -90,10 +95,10 @@ def _draw_predictions(ax: "Axes", points: pd.DataFrame, by_row: pd.DataFrame) ->
     ax.scatter(
         points["x"], points["y"], s=2, c=theme.GREY, alpha=0.25, linewidths=0, rasterized=True
     )
-    rows = 100 * risk_ranges.sample_ranges(by_row)
+    rows = 100 * sample_ranges(by_row)
     label = "2.5% and 97.5% quantiles, smoothed over rows"
-    ax.plot(rows["value"], risk_ranges.smoothed(rows["low"]), color=theme.INK, label=label)
-    ax.plot(rows["value"], risk_ranges.smoothed(rows["high"]), color=theme.INK)
+    ax.plot(rows["value"], smoothed(rows["low"]), color=theme.INK, label=label)
+    ax.plot(rows["value"], smoothed(rows["high"]), color=theme.INK)
     ax.axline((0, 0), slope=1, color=theme.SKY, label="No change")
 
 

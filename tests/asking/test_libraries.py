@@ -18,7 +18,7 @@ from skorch.dataset import ValidSplit
 from xgboost import XGBClassifier
 
 from stability import ApproximatingEnsemble, StableClassifier, audit, compare, diagnose, metrics
-from stability.fitting.adapting import on_one_thread
+from stability.asking.adapting import on_one_thread
 
 X, y = make_classification(500, 8, n_informative=4, flip_y=0.15, weights=[0.7], random_state=1)
 X = X.astype(np.float32)

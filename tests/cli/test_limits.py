@@ -215,7 +215,7 @@ def test_a_failed_write_to_the_cache_names_the_path():
     )
     message = run.stderr.splitlines()[-1]
     assert run.returncode == 1 and os.strerror(errno.EFBIG) in message
-    assert "cache_dir/v1/" in message and "change --cache" in message
+    assert "cache_dir/v1/" in message and "change cache_dir (--cache)" in message
 
 
 def assert_harmless(text):

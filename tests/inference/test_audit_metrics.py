@@ -219,8 +219,8 @@ def test_rows_take_their_names_from_the_members():
     [
         ({}, "Pass labels, probabilities or both"),
         ({"labels": [[0, 1]]}, "at least two members"),
-        ({"labels": [[], []]}, "one row"),
-        ({"labels": [[0, 1], [0]]}, "not all of one shape"),
+        ({"labels": [[], []]}, "has no rows"),
+        ({"labels": [[0, 1], [0]]}, r"labels\[1\] has 1 rows"),
         ({"labels": [[0.2, 1], [0, 1]]}, "continuous"),
         ({"labels": [["a", np.nan], ["a", "b"]]}, "missing values"),
         ({"labels": [[0, 1], [1, 1]], "y": ["a", "b"]}, "mix text and numbers"),
@@ -228,7 +228,10 @@ def test_rows_take_their_names_from_the_members():
         ({"labels": [[0, 1], [1, 1]], "classes": [0, 2]}, "1 is not in classes"),
         ({"labels": [[0, 1], [1, 1]], "positive": "yes"}, "not one of the classes"),
         ({"labels": [pd.Series([0, 1]), pd.Series([0, 1], [1, 0])]}, "indexes .* disagree"),
-        ({"labels": [[0, 1], [1, 1]], "probabilities": [[0.1], [0.2]]}, "differ in members"),
+        (
+            {"labels": [[0, 1], [1, 1]], "probabilities": [[0.1], [0.2]]},
+            r"probabilities\[0\] has 1 rows",
+        ),
         ({"probabilities": [[0.1, 2], [0, 1]]}, r"lie in \[0, 1\]"),
         ({"probabilities": [[0.1, np.nan], [0, 1]]}, "missing values"),
         ({"probabilities": np.full((2, 2, 3), 0.5)}, "sum to 1"),

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from stability.checks.attributes import attribute_table
-from stability.inference.declaring import Term, row_mean
+from stability.checks.subgroups import attribute_table
 from stability.inference.estimates import estimate, overall_moments
 from stability.inference.row_sums import RowBlocks
+from stability.inference.terms import Term, row_mean
 
 RNG = np.random.default_rng(0)
 SHARE = row_mean("share", "", lambda block: block.term)

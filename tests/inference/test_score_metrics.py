@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from stability import audit_predictions, load
-from stability.checks.attributes import attribute_table
+from stability.checks.subgroups import attribute_table, subgroups
 from stability.inference.auc import ranking
 from stability.inference.audit import curves
-from stability.inference.subgroups import subgroups
 from stability.results.risk_plots import KINDS
 
 RNG = np.random.default_rng(0)

@@ -64,7 +64,7 @@ def test_a_category_that_one_member_missed_is_scored_and_one_that_all_missed_is_
 def test_versions_that_need_a_lost_column_are_dropped_and_the_rest_still_hold():
     first = LogisticRegression().fit(ROWS[["a"]][:50], Y[:50])
     second = successor(first, ROWS[["a", "b"]][:400], LogisticRegression())
-    with pytest.warns(UserWarning, match=r"Version 1 is dropped.*column\(s\) \['b'\]"):
+    with pytest.warns(UserWarning, match=r"versions \[1\] is dropped.*column\(s\) \['b'\]"):
         third = successor(second, ROWS[["a"]][:900], LogisticRegression(), margin=1e9)
     assert list(third.versions_) == [0, 2]
     np.testing.assert_allclose(third.predict_proba(LATER), first.predict_proba(LATER[["a"]]))

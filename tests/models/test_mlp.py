@@ -124,7 +124,7 @@ def test_bad_settings_are_named(settings, message):
         ({"X_val": X}, "given together"),
         ({"X_val": X * np.nan, "y_val": y}, "contains NaN"),
         ({"X_val": X[:, :3], "y_val": y}, "3 features"),
-        ({"X_val": X, "y_val": y.astype(str)}, "none of the labels"),
+        ({"X_val": X, "y_val": y.astype(str)}, "mix text and numbers"),
         ({"X": X[:2], "y": [0, 1]}, "patience=None"),
     ],
 )

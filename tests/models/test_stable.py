@@ -154,8 +154,10 @@ def test_numbers_held_as_objects_are_numbers(kind, gap):
     boxed.iloc[0, 0] = "?"
     with pytest.raises(ValueError, match="Column 0 must hold numbers"):
         model.predict(boxed)
-    with pytest.warns(UserWarning, match="Column 0 is read as text"):
+    with pytest.raises(ValueError, match="Column 0 is text, but mostly numbers"):
         fitted(boxed, y)
+    with pytest.warns(UserWarning, match="Column 0 is read as text"):
+        fitted(boxed.astype({0: str}).astype({0: "category"}), y)
 
 
 def test_text_columns_are_flags_and_new_values_are_tolerated():

@@ -278,7 +278,12 @@ def test_groups_restore_the_churn_that_repeated_rows_hide():
     truth = quick(model, n_resamples=20).overall.loc["disagreement", "value"]
     grouped = quick(model, *copies, groups=np.arange(200).repeat(6), n_resamples=20)
     assert grouped.overall.loc["disagreement", "value"] == pytest.approx(truth)
-    assert quick(model, *copies, n_resamples=20).overall.loc["disagreement", "value"] < truth / 3
+    apart = quick(model, *copies, groups=np.arange(1200), n_resamples=20)
+    assert apart.overall.loc["disagreement", "value"] < truth / 3
+    with pytest.warns(UserWarning, match="1,000 rows are copies"):
+        pd.testing.assert_frame_equal(
+            quick(model, *copies, n_resamples=20).overall, grouped.overall
+        )
 
 
 @pytest.mark.slow

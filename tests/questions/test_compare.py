@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability import compare, load
 from stability.fitting import loop
-from stability.inference.compare import harms, paired_changes, winner
+from stability.inference.compare import paired_changes, winner
+from stability.inference.compare.groups import harms_in_trials
 from stability.inference.compare.linearised import TrialRows, linearise
 from stability.inference.intervals import median_interval
 from stability.results import archive
@@ -223,10 +222,12 @@ def test_a_saved_warning_about_a_ruled_out_challenger_is_only_a_note(recorded, t
     models = {"constant": DummyClassifier(), "also": DummyClassifier()}
     with pytest.warns(UserWarning, match="collapsed toward one class"):
         result = compare(models, X, np.arange(600) % 3 // 2, n_resamples=2)
-    settings = dict(result.settings)
+    result.save(tmp_path / "result")
     if not recorded:  # as in a file from release 0.1
+        settings = dict(result.settings)
         del settings["ruled_out_warnings"]
-    replace(result, settings=settings).save(tmp_path / "result")
+        about = {"kind": "Comparison", "settings": settings, "warnings": result.warnings}
+        archive.write(tmp_path / "result", about, result._tables)
     loaded = load(tmp_path / "result")
     assert "Warning: 'constant' has" in repr(loaded) and "'also' has" not in repr(loaded)
     assert loaded._html() == result._html() and loaded.warnings == result.warnings
@@ -511,7 +512,7 @@ def test_many_harmless_groups_seldom_bar_a_model():
             }
             table = paired_changes.tabulate(labels, "base", known(y, 2)).reset_index()
             tables.append(table.assign(attribute="town", group=group, n=60))
-        n_barred += len(harms.in_trials(pd.concat(tables), tolerance=0.01)) > 0
+        n_barred += len(harms_in_trials(pd.concat(tables), tolerance=0.01)) > 0
     assert n_barred <= 1  # with no allowance for the number of groups, it would be about 7
 
 

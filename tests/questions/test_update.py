@@ -134,7 +134,7 @@ def test_flips_are_set_against_a_reseed():
 @pytest.mark.parametrize(
     ("old", "new", "more", "message"),
     [
-        (["a", "b"], ["c", "d"], {}, "old and new have nothing in common"),
+        (["a", "b"], ["c", "d"], {}, "old and new seem to be spelt or numbered differently"),
         (["a", "b"], [0, 1], {}, "mix text and numbers"),
         ([0, 1], [1, 0], {"y": [2, 3]}, r"numbers such as 1, but the outcomes are \[2, 3\]"),
         (np.full((2, 3), 1 / 3), np.full((2, 4), 1 / 4), {}, "cannot be aligned"),
@@ -272,7 +272,7 @@ def test_two_models_get_their_own_columns(update, tmp_path):
         ("--old live --new next --max-negative-flips 1", 2, "needs --target"),
         ("--old live --new next --max-group-flips 1", 2, "needs --by"),
         ("--old live --new next --report scores.csv", 1, "would overwrite an input"),
-        ("--old said --new sex", 1, "nothing in common"),
+        ("--old said --new sex", 1, "spelt or numbered differently"),
     ],
 )
 def test_a_fault_is_not_a_failed_gate(update, line, status, message):

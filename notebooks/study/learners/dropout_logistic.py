@@ -11,8 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from stability.checks.arguments import check_count, check_number
-from stability.models.engines.training import check_passes
+from stability.checks.arguments import check_count, check_number, check_passes
 
 
 def row_terms(theta: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, ...]:

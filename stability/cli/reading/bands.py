@@ -5,7 +5,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from stability.checks import privacy
-from stability.checks.attributes import MAX_VALUES
+from stability.checks.subgroups import MAX_VALUES
 from stability.cli import limits
 from stability.cli.reading.columns import all_whole
 

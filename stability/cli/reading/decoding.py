@@ -33,6 +33,8 @@ def decode(data: bytes, encoding: str | None) -> Text:
 
     # Guessing among all encodings from the start garbles small files.
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if found.contains_replacement_characters:
+        raise Refusal("Its encoding is not known. Save it as UTF-8, or name it in --encoding.")
     text = str(found.unicode_markup)
     name = str(found.original_encoding)
     if name == "utf-8":  # to encode it again would only cost time

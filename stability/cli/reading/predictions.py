@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from stability.checks.labels import spelling
 from stability.cli import limits
-from stability.cli.limits import Refusal, find_class, folded
+from stability.cli.limits import Refusal, find_class
 from stability.cli.reading.columns import ColumnReader, all_whole
-
-#: Programs write the same two classes in either way.
-SYNONYMS = {"false": "0", "true": "1"}
+from stability.kinds import Label
 
 
 def on_a_scale_of_one(column: pd.Series, reader: ColumnReader) -> pd.Series:
@@ -39,37 +38,41 @@ def as_arguments(
     has_rule: bool,
 ) -> dict[str, Any]:
     """Return those columns in one spelling, with the positive class and any declared classes."""
+    # Each class, by its key, as a model spells it or else as it is first seen.
     spellings: dict[str, Any] = {}
     for model in models.values():
-        spellings |= {_key(label): label for label in getattr(model, "classes_", ())}
-    declared = [side for side in ("old", "new") if side in columns]
-    declared = [side for side in declared if columns[side].name in reader.categories]
-    found = {}
-    for role, column in columns.items():
-        found[role] = _respelt(column, spellings, are_classes=role == "y" or role in declared)
+        spellings |= {spelling(label): label for label in getattr(model, "classes_", ())}
+    declared = [role for role in columns if role != "y" and columns[role].name in reader.categories]
+    arguments = {
+        role: _respelt(column, spellings, are_classes=role in {"y", *declared})
+        for role, column in columns.items()
+    }
     limits.at_most(limits.MAX_CLASSES, len(spellings), "classes", "Merge some.")
-
-    if not (spellings or has_rule) and any(side.dtype == int for side in found.values()):
+    if not (spellings or has_rule) and any(side.dtype == int for side in arguments.values()):
         raise Refusal(
             "The predictions are whole numbers, which may be scores or classes. Pass --top to rank "
             "by them, or name them in --categories."
         )
-    # The order ignores case, as in the other commands.
+
     classes = [spellings[key] for key in sorted(spellings)]
-    are_words = len(classes) == 2 and isinstance(classes[0], str)
-    if declared or (are_words and classes != sorted(classes)):
-        found["classes"] = classes
-    if positive and not spellings:
-        found["positive"] = {"0": 0, "1": 1}.get(_key(positive), positive)
-    elif positive:
-        named = {str(label): label for label in spellings.values()}
-        found["positive"] = find_class(str(spellings.get(_key(positive), positive)), named)
-    return found
+    if declared or _case_changes_their_order(classes):
+        arguments["classes"] = classes
+    if positive:
+        arguments["positive"] = _positive_class(positive, spellings)
+    return arguments
 
 
-def _key(label: Any) -> str:
-    key = folded(str(label))
-    return SYNONYMS.get(key, key)
+def _case_changes_their_order(classes: list[Any]) -> bool:
+    """Say whether Python would sort two words otherwise. The commands ignore case."""
+    return len(classes) == 2 and isinstance(classes[0], str) and classes != sorted(classes)
+
+
+def _positive_class(asked: str, spellings: dict[str, Label]) -> Label:
+    if not spellings:  # there are only scores
+        return {"0": 0, "1": 1}.get(spelling(asked), asked)
+    if spelling(asked) in spellings:
+        return spellings[spelling(asked)]
+    return find_class(asked, {str(label): label for label in spellings.values()})
 
 
 def _respelt(column: pd.Series, spellings: dict[str, Any], are_classes: bool) -> pd.Series:
@@ -81,7 +84,7 @@ def _respelt(column: pd.Series, spellings: dict[str, Any], are_classes: bool) ->
         if not are_classes and not _could_be_labels(column, spellings):
             return column.astype(int)  # `audit_update` tells what they are, or refuses them
     labels = column.dropna().unique().tolist()
-    found = {label: spellings.setdefault(_key(label), label) for label in labels}
+    found = {label: spellings.setdefault(spelling(label), label) for label in labels}
     return column.astype(object).map(found)
 
 

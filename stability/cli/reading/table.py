@@ -15,8 +15,8 @@ from stability.cli.limits import Refusal, find, folded, listed
 from stability.cli.reading import files, suspects
 from stability.cli.reading.bands import bands
 from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
+from stability.cli.reading.for_fitted_models import as_pandas_reads
 from stability.cli.reading.grid import Grid
-from stability.cli.reading.untidied import untidied
 
 #: So many distinct numbers in a target are a quantity, unless the user says that they are classes.
 MAX_NUMERIC_CLASSES = 20
@@ -247,7 +247,7 @@ def _untidied_features(
     features: list[str], grids: list[Grid], options: ReadingOptions
 ) -> pd.DataFrame:
     """Return those columns as pandas reads them, with any text as categories."""
-    frame = pd.concat([untidied(grid, options) for grid in grids])
+    frame = pd.concat([as_pandas_reads(grid, options) for grid in grids])
     frame = frame[[name for name in frame if " ".join(str(name).split()) in features]]
     categories = set(map(folded, options.categories))
     for name, column in frame.items():

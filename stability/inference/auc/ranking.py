@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from stability.checks.subgroups import Subgroup
 from stability.inference.auc.pairs import Partition, SortedScores
 from stability.inference.auc.row_sets import RowSets
 from stability.inference.intervals import (
@@ -15,7 +16,6 @@ from stability.inference.intervals import (
     scaled_deviations,
     unit_freedom,
 )
-from stability.inference.subgroups import Subgroup
 
 
 class Ranking(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stability.inference.subgroups import Subgroup
+from stability.checks.subgroups import Subgroup
 
 #: A group with at most this share of every class is small: without it, rows rank much as before.
 SMALL_SHARE = 0.25

@@ -14,6 +14,7 @@ N_THRESHOLDS = 40
 #: The ``member`` of the reference model, and of the policy that selects every row.
 REFERENCE = -1
 EVERYONE = -2
+RANGE_COLUMNS = {"reference_score": "value", "score_low": "low", "score_high": "high"}
 
 
 class _Curve(NamedTuple):
@@ -102,3 +103,20 @@ def _binned(risks: np.ndarray, is_positive: np.ndarray) -> _Bins:
         positives=np.bincount(bins, is_positive, minlength=N_BINS + 1),
         risk=np.bincount(bins, risks, minlength=N_BINS + 1),
     )
+
+
+def sample_ranges(by_row: pd.DataFrame) -> pd.DataFrame:
+    """Return ``value``, ``low`` and ``high`` for few enough rows to draw, by rising ``value``."""
+    rows = by_row.iloc[spread_over(by_row["reference_score"].to_numpy())]
+    return rows[list(RANGE_COLUMNS)].rename(columns=RANGE_COLUMNS).reset_index(drop=True)
+
+
+def smoothed(limits: pd.Series) -> pd.Series:
+    """Take a running median over about a twentieth of the rows."""
+    window = len(limits) // 20 | 1  # odd, so that it has a centre
+    return limits.rolling(window, center=True, min_periods=1).median()
+
+
+def median_width(by_row: pd.DataFrame) -> float:
+    """Return the width of a typical row's range."""
+    return (by_row["score_high"] - by_row["score_low"]).median()

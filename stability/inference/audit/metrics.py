@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stability.inference.audit.blocks import Block
+from stability.inference.audit.predictions import Block
 from stability.inference.audit.summaries import entropy, log2, quantile
-from stability.inference.declaring import Metric, Term, mean_ratio, row_mean, rows
+from stability.inference.terms import Metric, Term, mean_ratio, row_mean, rows, with_slope_of
 from stability.metrics import beyond_chance, chance_disagreement, row_disagreement
 
 # The members' labels. Unless all are compared with all, each pair is an ensemble of two.
@@ -36,8 +36,10 @@ def _lead(block: Block) -> Term:
     if block.pairing != "all":
         first, second = block.pairs(block.labels, block.reference)
         return Term.mean_of(first == second)
-    runner_up, winner = np.argsort(block.votes, axis=0)[-2:, :, None]
-    return Term.mean_of(np.subtract(block.labels == winner, block.labels == runner_up, dtype=float))
+    runner_up, winner = np.argsort(block.votes, axis=0)[-2:]
+    for_winner = block.labels == winner[:, None]
+    for_runner_up = block.labels == runner_up[:, None]
+    return Term.mean_of(np.subtract(for_winner, for_runner_up, dtype=float))
 
 
 def _votes(block: Block) -> Term:
@@ -61,10 +63,7 @@ def _kappa(
     own, partners = np.split(paired_votes, 2, axis=-1)
     within_pairs = chance_disagreement(own, partners).mean(axis=-1)
     pooled = chance_disagreement(votes, votes, n_pairs=n[..., 0] ** 2)
-    # Complex step: a slope with no value. `RowSums.evaluate` carries slopes in the imaginary part,
-    # and passes the paired votes as constants, so `within_pairs` has no slope of its own.
-    slope_of_chance = pooled - pooled.real
-    by_chance = within_pairs + slope_of_chance
+    by_chance = with_slope_of(pooled, value=within_pairs)  # the paired votes come as constants
     return beyond_chance(flips / n, by_chance[..., None])
 
 
@@ -84,7 +83,8 @@ def _probability(block: Block) -> Term:
 
 
 def _missed(block: Block) -> Term:
-    return Term.mean_of(block.by_resample(1 - block.p[block.y, np.arange(len(block.y))]))
+    of_true_class = block.p[block.y, np.arange(len(block.y))]
+    return Term.mean_of(block.by_resample(1 - of_true_class))
 
 
 def _std(block: Block) -> Term:
@@ -132,7 +132,8 @@ def _from_reference(block: Block) -> Term:
 def _over_classes(block: Block, size: np.ufunc, target: np.ndarray) -> Term:
     """Halve a distance summed over classes, so that with two it is that of either one."""
     p = block.distinct_p
-    total = size(p - target[-len(p) :, :, None]).sum(axis=0)
+    same_classes = target[-len(p) :]
+    total = size(p - same_classes[..., None]).sum(axis=0)
     return Term.mean_of(block.by_resample(total / min(len(p), 2)))
 
 

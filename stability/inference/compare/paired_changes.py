@@ -4,19 +4,14 @@ A metric's variance has the audit's two parts, from the test units and from the 
 from the luck of the training rows.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from stability.inference.audit.metrics import METRICS as AUDITED
 from stability.inference.compare.linearised import ClassScores, Linearised, TrialRows, linearise
-from stability.inference.declaring import Metric, Term
-from stability.inference.declaring import rows as count_rows
-from stability.inference.estimates import overall_moments
+from stability.inference.estimates import moments_of_means
 from stability.inference.intervals import ALPHA, Moments, interval
-from stability.inference.row_sums import RowBlocks, summing_matrix
 
 #: What a comparison shows of the audit's metrics. A model with scores also has ``roc_auc``.
 SHOWN = [AUDITED[name] for name in ("disagreement", "kappa", "accuracy", "balanced_accuracy")]
@@ -92,38 +87,12 @@ def _change_columns(change: Moments, is_baseline: bool) -> dict[str, np.ndarray]
     }
 
 
-class _UnitErrors(NamedTuple):
-    """Some metrics' terms, summed within each unit: the rows of a source for `overall_moments`."""
-
-    sizes: np.ndarray
-    #: Metrics × units × splits.
-    errors: np.ndarray
-
-    def block(self, units: slice) -> "_UnitErrors":
-        return _UnitErrors(self.sizes[units], self.errors[:, units])
-
-    def mean_error(self) -> Term:
-        return Term.mean_of(self.errors)
-
-
-#: A linearised metric varies as the mean of its terms does.
-_ERROR = Metric("error", "A metric's error, to first order.", (_UnitErrors.mean_error, count_rows))
-
-
 def _moments(metrics: dict[str, Linearised], units: np.ndarray, allowance: float = 1) -> Moments:
     """Return some metrics' variances, with the luck of the training rows counted so many times."""
-    _, summing = summing_matrix(units)
-    sizes = summing.sum(axis=1)
-    errors = np.nan_to_num([summing @ metric.terms.T for metric in metrics.values()])
-    source = RowBlocks(
-        block=_UnitErrors(sizes, errors).block,
-        slices=[slice(None)],
-        classes=np.arange(len(metrics)),  # a column for each metric
-        n_resamples=errors.shape[-1],
-    )
-    luck = allowance * np.array([training_luck(metric.effects) for metric in metrics.values()])
-    moments = overall_moments(source, [_ERROR], units=np.arange(len(sizes)), further_variance=luck)
-    return moments._replace(
+    luck = np.array([training_luck(metric.effects) for metric in metrics.values()])
+    errors = np.nan_to_num([metric.terms.T for metric in metrics.values()])
+    # A linearised metric varies as the mean of its terms does, but has its own value and range.
+    return moments_of_means(errors, units, further_variance=allowance * luck)._replace(
         value=np.array([metric.value for metric in metrics.values()]),
         lowest=np.array([LOWEST.get(name, 0) for name in metrics]),
     )

@@ -1,21 +1,27 @@
 """The fits behind `compare`: every model on the same parts of the same splits."""
 
+import sys
+import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from stability.asking.rules import Likeliest, Rule
 from stability.checks.labels import counted_classes
 from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
+from stability.fitting.tasks import about_top
 from stability.inference.compare import paired_changes, winner
 from stability.inference.compare.linearised import TrialRows, fit_numbers
-from stability.inference.decisions import about_top
+from stability.inference.intervals import median_interval
 
 ALL_ROWS = slice(None)
+#: Hopeless models are stopped after so many splits.
+LOOKS = (2, 4)
 
 
 class Entrant(NamedTuple):
@@ -144,3 +150,62 @@ def decide_by_fit(outputs: Arrays, fit_of_row: np.ndarray, rule: Rule) -> Arrays
             batch = fit_of_row[side] == fit
             taken["labels"][side][batch] = rule.decide(taken["scores"][side][batch].T)
     return taken
+
+
+def run_in_stages(
+    trials: PairedTrials,
+    picking: np.ndarray,
+    allowed: pd.Series,
+    *,
+    stop_early: bool,
+) -> None:
+    """Fit every split. With ``stop_early``, a model that fails on the ``picking`` rows stops."""
+    n_splits = len(trials.splits)
+    progress = trials.problem.running["progress"]
+    looks: tuple[int, ...] = ()
+    if stop_early:
+        looks = LOOKS
+    elif progress:
+        looks = LOOKS[:1]  # enough to estimate the time left
+
+    done = 0
+    for look in looks:
+        if look >= n_splits:
+            break
+        started = time.perf_counter()
+        trials.add_splits(slice(done, look))
+        # The clock's seconds for each of a fit's own, which allows for workers and overheads.
+        pace = (time.perf_counter() - started) / (look - done) / _seconds_per_fit(trials)
+        done = look
+        if stop_early:
+            hopeless = winner.hopeless(trials.standings(trials.running, picking), allowed)
+            for name in trials.running:
+                if hopeless[name] and name != trials.baseline:
+                    trials.stopped[name] = done
+        if progress:
+            left = tqdm.format_interval(pace * _seconds_per_fit(trials) * (n_splits - done))
+            print(
+                f"{len(trials.running)} of {len(trials.entrants)} models go on after {done} of "
+                f"{n_splits} splits. That will take up to about {left} (min:s), and then any "
+                "winner is checked at full size.",
+                file=sys.stderr,
+            )
+    trials.add_splits(slice(done, n_splits))
+
+
+def _seconds_per_fit(trials: PairedTrials) -> float:
+    """Add up the running models' mean times to fit and predict."""
+    return sum(trials.predictions[name]["seconds"].sum(axis=1).mean() for name in trials.running)
+
+
+def costs(trials: PairedTrials) -> pd.DataFrame:
+    """Tabulate the times, as medians, since a process's first fit may import or compile."""
+    baseline_seconds = trials.predictions[trials.baseline]["seconds"]
+    rows = []
+    for name, predictions in trials.predictions.items():
+        for k, step in enumerate(["fit", "predict"]):
+            seconds = predictions["seconds"][:, k]
+            # A model that was stopped has only the first fits.
+            ratio, low, high = median_interval(seconds / baseline_seconds[: len(seconds), k])
+            rows.append([name, step, np.median(seconds), ratio, low, high])
+    return pd.DataFrame(rows, columns=["model", "step", "seconds", "ratio", "low", "high"])

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stability.fitting.problem import Problem
-from stability.inference.compare import harms, winner
+from stability.inference.compare import winner
+from stability.inference.compare.groups import HARMS_A_GROUP, harms_at_full_size, harms_in_trials
 from stability.inference.compare.paired_trials import PairedTrials, decide_by_fit
 from stability.inference.estimates import Estimates
 from stability.inference.update.pair import OldAndNew
@@ -50,7 +51,7 @@ def judge(
 ) -> Verdict:
     """Pick a model that harms no group, on the ``picking`` rows, and test it until it fails."""
     # Harm is judged on all rows, since half of a small group would show little.
-    harmed = harms.in_trials(by_group, tolerance=allowed["accuracy"])
+    harmed = harms_in_trials(by_group, tolerance=allowed["accuracy"])
     standings = trials.standings(trials.running, picking)
     picked = winner.pick(standings, allowed, barred=set(harmed["model"]))
     if picked is None:
@@ -72,9 +73,9 @@ def judge(
     full_size = switch.overall.loc[kept].rename(RENAMED)
     changes = full_size["value"].rename(lambda metric: metric.removesuffix("_change"))
     lost = winner.lost(changes, allowed)
-    newly_harmed = harms.at_full_size(picked, switch.by_group, tolerance=allowed["accuracy"])
+    newly_harmed = harms_at_full_size(picked, switch.by_group, tolerance=allowed["accuracy"])
     if len(newly_harmed):
-        failed = harms.FAILURE
+        failed = HARMS_A_GROUP
         harmed = pd.concat([newly_harmed, harmed], ignore_index=True)
     if lost:
         failed = f"full_size_{lost}"

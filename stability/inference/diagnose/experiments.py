@@ -15,7 +15,7 @@ from stability.asking.seeding import spawn_seeds
 from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
-from stability.inference.decisions import labels_of
+from stability.fitting.tasks import labels_of
 
 #: So many of a split's eighths are fitted.
 N_EIGHTHS = 4

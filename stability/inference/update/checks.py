@@ -1,16 +1,59 @@
 """An update against limits: one row for each check, and how many rows would settle a doubt."""
 
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from stability.checks.arguments import check_number
 from stability.checks.privacy import are_enough
 from stability.inference.intervals import angle
 from stability.inference.update import harms
-from stability.inference.update.limits import Limit
 from stability.inference.update.metrics import METRICS, NEEDS
 
 #: A value that equals its limit must pass, however each was rounded.
 EQUALITY_SLACK = 1e-12
+#: The limits that have a keyword and a flag of their own, and their metrics.
+SHORT_NAMES = {
+    "flips": "flip_rate",
+    "negative_flips": "negative_flip_rate",
+    "accuracy_loss": "accuracy_change",
+}
+
+
+class Limit(NamedTuple):
+    """How much worse one metric may get, on all rows or in each group."""
+
+    #: What the table of checks calls it.
+    name: str
+    metric: str
+    allowed: float
+    on_groups: bool = False
+
+
+def given_limits(short: dict[str, Any], by_metric: Any, *, on_groups: bool) -> list[Limit]:
+    """Check the limits that came by their short names, and those that came by metric."""
+    prefix = "max_group" if on_groups else "max"
+    found = [
+        Limit(name, SHORT_NAMES[name], check_number(f"{prefix}_{name}", most, below=1), on_groups)
+        for name, most in short.items()
+        if most is not None
+    ]
+    if not isinstance(by_metric, Mapping | None):
+        raise TypeError(f"Limits must be a dict from metrics to fractions; got {by_metric!r}.")
+    for metric, most in (by_metric or {}).items():
+        require_limitable(metric)
+        allowed = check_number(f"The limit on {metric}", most, below=1)
+        found.append(Limit(metric, metric, allowed, on_groups))
+    return found
+
+
+def require_limitable(metric: str) -> None:
+    """Refuse a name that is not that of a metric which can get worse."""
+    names = [name for name, declared in METRICS.items() if declared.worse]
+    if metric not in names:
+        raise ValueError(f"{metric!r} cannot be given a limit. These can: {', '.join(names)}.")
 
 
 def check_limit(
@@ -25,7 +68,7 @@ def check_limit(
     """Judge by the estimate, or under ``strict`` by the far end of its interval."""
     if limit.metric not in overall.index:
         had = ["y"] if "accuracy_change" in overall.index else []
-        needs = METRICS[limit.metric].metric.needs
+        needs = METRICS[limit.metric].needs
         lacking = " and ".join(NEEDS[name] for name in needs if name not in had)
         raise ValueError(f"A limit on {limit.metric} cannot be checked without {lacking}.")
     everyone = harms.everyone(overall, limit.metric, n_rows)
@@ -107,7 +150,7 @@ def growth_to_settle(doubts: pd.DataFrame, any_will_do: bool) -> float:
     An interval's margin shrinks with the square root of the rows, and must come under the
     estimate's distance from its limit.
     """
-    lowest = doubts["metric"].map(lambda name: METRICS[name].metric.lowest)
+    lowest = doubts["metric"].map(lambda name: METRICS[name].lowest)
     facing_end = doubts["at_least"].where(doubts["value"] > doubts["allowed"], doubts["high"])
     centre = angle(doubts["value"], lowest)
     margin = angle(facing_end, lowest) - centre

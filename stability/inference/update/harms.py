@@ -55,7 +55,7 @@ def _as_harm(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
         is_turned = pd.Series(declared.worse == "lower", harm.index)
     turned = 0 - harm.loc[is_turned, ["value", "high", "low"]].to_numpy()
     harm.loc[is_turned, ["value", "low", "high"]] = turned
-    harm["at_least"] = widened(harm["value"], harm["low"], len(harm), declared.metric.lowest)
+    harm["at_least"] = widened(harm["value"], harm["low"], len(harm), declared.lowest)
     if declared.worse == "either":  # the interval is for the size of the shift
         harm["high"] = np.maximum(harm["high"], -harm["low"])
         harm[["low", "at_least"]] = harm[["low", "at_least"]].clip(lower=0)

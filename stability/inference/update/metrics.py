@@ -3,11 +3,11 @@
 The row terms come first. Each takes a block of rows.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from stability.inference.declaring import Metric, RowTerm, mean_ratio, rows
+from stability.inference.terms import Metric, RowTerm, mean_ratio, rows
 from stability.inference.update.pair import OldAndNew
 
 #: What a metric may need of an `OldAndNew`, in words.
@@ -130,25 +130,8 @@ def _added_brier(block: OldAndNew) -> np.ndarray:
     return new - old
 
 
-class UpdateMetric(NamedTuple):
-    """A metric, and how to show it and limit it."""
-
-    #: With no terms, it is the AUC, which is computed from ranks.
-    metric: Metric
-    title: str
-    #: Which way is worse. None for a level that only gives a change its scale.
-    worse: Literal["higher", "lower", "either"] | None = None
-    #: What a limit on it limits, as a noun.
-    harm: str = ""
-
-    @property
-    def uses_outcomes(self) -> bool:
-        """Whether it rests on the rows that have an outcome."""
-        return "y" in self.metric.needs
-
-
-def _level(name: str, meaning: str, term: RowTerm, *needs: str) -> Metric:
-    return Metric(name, meaning, (term, rows), needs=needs)
+def _level(name: str, meaning: str, term: RowTerm, **more: Any) -> Metric:
+    return Metric(name, meaning, (term, rows), **more)
 
 
 def _change(name: str, meaning: str, *terms: RowTerm, **more: Any) -> Metric:
@@ -156,156 +139,142 @@ def _change(name: str, meaning: str, *terms: RowTerm, **more: Any) -> Metric:
 
 
 _DECLARED = [
-    UpdateMetric(
-        _level("flip_rate", "The new model decides differently.", _flips),
-        title="Flips",
+    _level(
+        "flip_rate",
+        "The new model decides differently.",
+        _flips,
+        heading="Flips",
         worse="higher",
         harm="flips",
     ),
-    UpdateMetric(
-        _level(
-            "negative_flip_rate", "The old was right, and the new is wrong.", negative_flips, "y"
-        ),
-        title="Negative flips",
+    _level(
+        "negative_flip_rate",
+        "The old was right, and the new is wrong.",
+        negative_flips,
+        needs=("y",),
+        heading="Negative flips",
         worse="higher",
         harm="negative flips",
     ),
-    UpdateMetric(
-        _level(
-            "positive_flip_rate", "The old was wrong, and the new is right.", positive_flips, "y"
-        ),
-        title="Positive flips",
+    _level(
+        "positive_flip_rate",
+        "The old was wrong, and the new is right.",
+        positive_flips,
+        needs=("y",),
+        heading="Positive flips",
         worse="higher",
         harm="positive flips",
     ),
-    UpdateMetric(_level("old_accuracy", "The old is right.", _old_right, "y"), "Old accuracy"),
-    UpdateMetric(_level("new_accuracy", "The new is right.", _new_right, "y"), "New accuracy"),
-    UpdateMetric(
-        _change(
-            "selection_rate_change",
-            "How many more rows are selected.",
-            _newly_selected,
-            rows,
-            needs=("positive",),
-        ),
-        title="Change in selection",
+    _level("old_accuracy", "The old is right.", _old_right, needs=("y",)),
+    _level("new_accuracy", "The new is right.", _new_right, needs=("y",)),
+    _change(
+        "selection_rate_change",
+        "How many more rows are selected.",
+        _newly_selected,
+        rows,
+        needs=("positive",),
+        heading="Change in selection",
         worse="either",
         harm="shift in selection",
     ),
-    UpdateMetric(
-        _change(
-            "accuracy_change", "Positive flips less negative flips.", gains, rows, needs=("y",)
-        ),
-        title="Change in accuracy",
+    _change(
+        "accuracy_change",
+        "Positive flips less negative flips.",
+        gains,
+        rows,
+        needs=("y",),
+        heading="Change in accuracy",
         worse="lower",
         harm="lost accuracy",
     ),
-    UpdateMetric(
-        _change(
-            "balanced_accuracy_change",
-            "Accuracy with every class counted equally.",
-            _gain_by_class,
-            _class_sizes,
-            formula=mean_ratio,
-            needs=("y",),
-            over_classes=_class_sizes,
-        ),
-        title="Change in balanced accuracy",
+    _change(
+        "balanced_accuracy_change",
+        "Accuracy with every class counted equally.",
+        _gain_by_class,
+        _class_sizes,
+        formula=mean_ratio,
+        needs=("y",),
+        over_classes=_class_sizes,
+        heading="Change in balanced accuracy",
         worse="lower",
         harm="lost balanced accuracy",
     ),
-    UpdateMetric(
-        _change(
-            "tpr_change",
-            "The share of positive rows that are selected.",
-            _gain_on_positives,
-            _positives,
-            formula=mean_ratio,
-            needs=("y", "positive"),
-        ),
-        title="Change in recall",
+    _change(
+        "tpr_change",
+        "The share of positive rows that are selected.",
+        _gain_on_positives,
+        _positives,
+        formula=mean_ratio,
+        needs=("y", "positive"),
+        heading="Change in recall",
         worse="lower",
         harm="lost recall",
     ),
-    UpdateMetric(
-        _change(
-            "ppv_change",
-            "The share of selected rows that are positive.",
-            _new_hits,
-            _new_selected,
-            _old_hits,
-            _old_selected,
-            formula=_precision_change,
-            needs=("y", "positive"),
-        ),
-        title="Change in precision",
+    _change(
+        "ppv_change",
+        "The share of selected rows that are positive.",
+        _new_hits,
+        _new_selected,
+        _old_hits,
+        _old_selected,
+        formula=_precision_change,
+        needs=("y", "positive"),
+        heading="Change in precision",
         worse="lower",
         harm="lost precision",
     ),
-    UpdateMetric(
-        _level(
-            "old_cost",
-            "Mistakes per 100 rows, at the threshold’s prices.",
-            _old_cost,
-            "y",
-            "threshold",
-        ),
-        title="Old cost",
+    _level(
+        "old_cost",
+        "Mistakes per 100 rows, at the threshold’s prices.",
+        _old_cost,
+        needs=("y", "threshold"),
     ),
-    UpdateMetric(
-        _change(
-            "cost_change",
-            "Priced mistakes. Lower is better.",
-            _added_cost,
-            rows,
-            needs=("y", "threshold"),
-        ),
-        title="Change in cost",
+    _change(
+        "cost_change",
+        "Priced mistakes. Lower is better.",
+        _added_cost,
+        rows,
+        needs=("y", "threshold"),
+        heading="Change in cost",
         worse="higher",
         harm="added cost",
     ),
-    UpdateMetric(
-        Metric(
-            "turnover",
-            "The share of the old list that left.",
-            (_left_the_list, _old_selected),
-            formula=mean_ratio,
-            needs=("top",),
-        ),
-        title="Turnover",
+    Metric(
+        "turnover",
+        "The share of the old list that left.",
+        (_left_the_list, _old_selected),
+        formula=mean_ratio,
+        needs=("top",),
         worse="higher",
         harm="turnover",
     ),
-    UpdateMetric(
-        _level(
-            "score_movement", "How far a row’s probability moves, on average.", _movement, "scores"
-        ),
-        title="Movement of scores",
+    _level(
+        "score_movement",
+        "How far a row’s probability moves, on average.",
+        _movement,
+        needs=("scores",),
+        heading="Movement of scores",
         worse="higher",
         harm="movement of scores",
     ),
-    UpdateMetric(
-        _change(
-            "brier_change",
-            "A probability’s squared error. Lower is better.",
-            _added_brier,
-            rows,
-            needs=("y", "scores"),
-        ),
-        title="Change in Brier score",
+    _change(
+        "brier_change",
+        "A probability’s squared error. Lower is better.",
+        _added_brier,
+        rows,
+        needs=("y", "scores"),
+        heading="Change in Brier score",
         worse="higher",
         harm="added Brier score",
     ),
-    UpdateMetric(
-        _change(
-            "roc_auc_change",
-            "How often a positive row scores above a negative one.",
-            needs=("y", "scores"),
-        ),
-        title="Change in AUC",
+    _change(
+        "roc_auc_change",
+        "How often a positive row scores above a negative one.",
+        needs=("y", "scores"),
+        heading="Change in AUC",
         worse="lower",
         harm="lost AUC",
     ),
 ]
-#: In the order of an update's tables.
-METRICS = {declared.metric.name: declared for declared in _DECLARED}
+#: In the order of an update's tables. The AUC has no terms, since it is computed from ranks.
+METRICS = {metric.name: metric for metric in _DECLARED}

@@ -11,7 +11,8 @@ from stability.inference.auc.ranking import Ranking
 from stability.inference.estimates import Estimates, estimate
 from stability.inference.intervals import ALPHA
 from stability.inference.row_sums import RowBlocks
-from stability.inference.update.metrics import METRICS, UpdateMetric, negative_flips, positive_flips
+from stability.inference.terms import Metric
+from stability.inference.update.metrics import METRICS, negative_flips, positive_flips
 from stability.inference.update.pair import OldAndNew
 
 BLOCK_ROWS = 2**16
@@ -58,7 +59,7 @@ def _widened(table: pd.DataFrame, *moved: pd.DataFrame) -> pd.DataFrame:
     reach = np.zeros(len(table))
     reach[uses_cuts] = np.hypot(shifts[:2].max(axis=0), shifts[2:].max(axis=0))
 
-    lowest = np.array([METRICS[name].metric.lowest for name in table["metric"]])
+    lowest = np.array([METRICS[name].lowest for name in table["metric"]])
     ends = (lowest - 1, 1 - lowest) if are_gaps else (lowest, 1)
     table["low"] = (value - np.hypot(value - table["low"], reach)).clip(*ends)
     table["high"] = (value + np.hypot(table["high"] - value, reach)).clip(*ends)
@@ -84,7 +85,7 @@ def on_known_rows(
     pair: OldAndNew,
     units: np.ndarray,
     attributes: pd.DataFrame | None = None,
-    metrics: Iterable[UpdateMetric] = METRICS.values(),
+    metrics: Iterable[Metric] = METRICS.values(),
 ) -> Estimates:
     """Estimate some metrics, on rows that all have an outcome or all lack one."""
     ranking = None
@@ -95,7 +96,7 @@ def on_known_rows(
     if pair.scores is not None and not (pair.scores.min() >= 0 and pair.scores.max() <= 1):
         pair = replace(pair, scores=None)  # they only rank the rows
     slices = [slice(start, start + BLOCK_ROWS) for start in range(0, len(units), BLOCK_ROWS)]
-    of_terms = [declared.metric for declared in metrics if declared.metric.terms]
+    of_terms = [metric for metric in metrics if metric.terms]
     source = RowBlocks(pair.only, slices, pair.classes)
     return estimate(source, of_terms, units, attributes, ranking=ranking)
 

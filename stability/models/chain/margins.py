@@ -1,6 +1,11 @@
-"""The default margin. Scores are rows × classes, for rows that it held out."""
+"""Choosing a margin: by default, or within a budget of flips. Scores are of held-out rows."""
+
+from typing import NamedTuple
 
 import numpy as np
+
+from stability.models.chain.serving import followed_by
+from stability.models.chain.version import Served
 
 #: If every score sat at the edge of its band, the Brier score would rise by about this share.
 STAKE = 0.03
@@ -8,6 +13,10 @@ STAKE = 0.03
 WIDEST = 0.5
 #: However steady the drift, this share of the margin remains, since some noise does.
 LEAST_KEPT = 0.25
+#: So many halvings find the margin.
+N_HALVINGS = 20
+#: A margin so wide that it holds every score that can be held.
+UNLIMITED = 2.0**N_HALVINGS - 1
 
 
 def automatic(
@@ -33,3 +42,29 @@ def drift(estimates: np.ndarray, oldest: np.ndarray, weights: np.ndarray) -> flo
     net = np.abs(weights @ moves).sum()
     gross = (weights @ np.abs(moves)).sum()
     return float(net / gross) if gross else 0.0
+
+
+class Budgeted(NamedTuple):
+    """How a budget is kept."""
+
+    margin: float
+    #: Whether dropping an old version would alone flip too many rows.
+    needs_whole_history: bool
+
+
+def within_budget(budget: float, own: Served, deployed: Served, shortened: Served) -> Budgeted:
+    """Judge by held-out estimates, and what the whole and the shortened history serve there."""
+
+    def decisions(old: Served, margin: float) -> np.ndarray:
+        return followed_by(old, own, margin).decisions
+
+    in_use = decisions(deployed, UNLIMITED)
+    needs_whole_history = bool(np.mean(decisions(shortened, UNLIMITED) != in_use) > budget)
+    old = deployed if needs_whole_history else shortened
+    # A margin has no upper limit, so search for margin / (1 + margin), which is under 1.
+    squashed = UNLIMITED / (1 + UNLIMITED)
+    for step in 0.5 ** np.arange(1, N_HALVINGS + 1):
+        narrower = squashed - step
+        if np.mean(decisions(old, narrower / (1 - narrower)) != in_use) <= budget:
+            squashed = narrower
+    return Budgeted(float(squashed / (1 - squashed)), needs_whole_history)

@@ -9,11 +9,11 @@ import numpy as np
 from stability.asking import anchors
 from stability.asking.columns import pick_columns, table_for
 from stability.asking.model import AskedModel
-from stability.asking.rules import Likeliest, Rule
-from stability.checks.labels import encode, positions
-from stability.fitting.problem import Problem
+from stability.asking.rules import Likeliest
+from stability.checks.labels import one_hot, positions
+from stability.kinds import Table
 from stability.models.chain.refusals import where_accepted
-from stability.models.chain.versions import Served
+from stability.models.chain.version import Served
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,12 @@ class PlainVersion:
     positive: int | None
     #: Whether it is asked for scores, or else for labels.
     gives_scores: bool
-    version_: ClassVar[int] = 0
-    _holds_scores: ClassVar[bool] = True
+    number: ClassVar[int] = 0
+    margin: ClassVar[float] = 0
+    holds_scores: ClassVar[bool] = True
 
     @property
-    def estimators_(self) -> list[Any]:
+    def models(self) -> list[Any]:
         """The one model."""
         return [self.model]
 
@@ -43,7 +44,8 @@ class PlainVersion:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return replace(self, model=deepcopy(self.model, memo))  # no file is written
 
-    def _estimates(self, X: Any, rows: np.ndarray) -> Served:
+    def estimates(self, X: Table, rows: np.ndarray) -> Served:
+        """Return its scores of the rows that it accepts, or else scores that mark its labels."""
         asked = AskedModel(self.model, anchors.NAME, prepared=True)
         if self.columns is not None:
             X = pick_columns(X, list(self.columns), anchors.NAME, skip_missing=True)
@@ -52,33 +54,14 @@ class PlainVersion:
         def score(some: np.ndarray) -> np.ndarray:
             if self.gives_scores:
                 return asked.scores(X, some, self.classes_, self.positive)
-            labels = positions(asked.labels(X, some), self.classes_)
-            return 1.0 * (labels[:, None] == np.arange(len(self.classes_)))
+            return one_hot(positions(asked.labels(X, some), self.classes_), self.classes_)
 
         scores = where_accepted(score, X, rows, len(self.classes_))
-        set_by = np.full(len(rows), self.version_)
+        set_by = np.full(len(rows), self.number)
         return Served(self.classes_, scores, set_by, Likeliest(), are_labels=not self.gives_scores)
 
 
-def gives_scores(model: Any, problem: Problem, rows: np.ndarray, rule: Rule) -> bool:
-    """Try an anchor on some training rows, and say if its scores are what is in use.
-
-    They are not if it has none, or if it decides by some rule that we can neither read nor replace.
-    """
-    classes = problem.test_rows.classes
-    rows = _accepted_or_all(model, problem.X, rows)
-    opinion = anchors.opinion_of(model, problem.X, rows, classes, rule.positive)
-    anchors.require_right_way_round(opinion, encode(problem.y[rows], classes), classes)
-    if opinion.probabilities is None:
-        return False
-    if opinion.labels is None or not isinstance(rule, Likeliest):
-        return True
-    labels = positions(opinion.labels, classes)
-    is_known = labels >= 0
-    return not rule.overrules(labels[is_known], opinion.probabilities[is_known].T)
-
-
-def _accepted_or_all(model: Any, X: Any, rows: np.ndarray) -> np.ndarray:
+def accepted_or_all(model: object, X: Table, rows: np.ndarray) -> np.ndarray:
     """Leave out the rows that a model refuses. If it takes none, asking again will say why."""
     asked = AskedModel(model, anchors.NAME, prepared=True)
     X = table_for(model, X, anchors.NAME)

@@ -7,13 +7,13 @@ them all would be refused too. A value that merely keeps the cause company is ne
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stability.checks.frames import as_pandas, take_rows
+from stability.checks.tables import as_pandas, count_rows, take_rows
+from stability.kinds import Table
 
 #: The same suspects must be refused so often, since the cause may be a number out of range.
 N_REFUSALS = 5
@@ -24,37 +24,53 @@ MAX_REFUSED = 1000
 Scorer = Callable[[np.ndarray], np.ndarray]
 
 
-def where_accepted(score: Scorer, X: Any, rows: np.ndarray, n_classes: int) -> np.ndarray:
+class _Blame:
+    """What the attempts so far show of which rows a model refuses."""
+
+    def __init__(self, X: Table) -> None:
+        self.values = _numbered_values(X)
+        self.is_cleared = np.zeros(self.values.max() + 1, bool)
+        #: The rows that need not be tried.
+        self.is_refused = np.zeros(len(self.values), bool)
+        self.refusals: Counter[tuple[int, ...]] = Counter()
+
+    def clear(self, accepted: np.ndarray) -> None:
+        """Record that no value in these rows is the cause."""
+        self.is_cleared[self.values[accepted]] = True
+
+    def suspect(self, refused: int) -> None:
+        """Record one refused row, and give up on its like once they have been refused enough."""
+        columns = ~self.is_cleared[self.values[refused]]
+        suspects = tuple(self.values[refused, columns])
+        self.refusals[suspects] += 1
+        if suspects and self.refusals[suspects] == N_REFUSALS:
+            self.is_refused |= (self.values[:, columns] == suspects).all(axis=1)
+
+
+def where_accepted(score: Scorer, X: Table, rows: np.ndarray, n_classes: int) -> np.ndarray:
     """Return the scores of some rows, with NaN for each row that is refused."""
     found = _attempt(score, rows)
     if not isinstance(found, Exception):
         return found
+
     scores = np.full((len(rows), n_classes), np.nan)
-    values = _numbered_values(take_rows(X, rows))
-    was_accepted = np.zeros(values.max() + 1, bool)
-    is_refused = np.zeros(len(rows), bool)
-    refusals: Counter[tuple[int, ...]] = Counter()
+    blame = _Blame(take_rows(X, rows))
     # Shuffled, so that common values are soon cleared.
     batches = np.array_split(np.random.default_rng(0).permutation(len(rows)), 2)
     while batches:
         batch = batches.pop()
-        batch = batch[~is_refused[batch]]
+        batch = batch[~blame.is_refused[batch]]
         if not len(batch):
             continue
         found = _attempt(score, rows[batch])
         if not isinstance(found, Exception):
             scores[batch] = found
-            was_accepted[values[batch]] = True
+            blame.clear(batch)
         elif len(batch) > 1:
             batches += np.array_split(batch, 2)
         else:
-            own = values[batch[0]]
-            is_suspect = ~was_accepted[own]
-            suspects = tuple(own[is_suspect])
-            refusals[suspects] += 1
-            if suspects and refusals[suspects] == N_REFUSALS:
-                is_refused |= (values[:, is_suspect] == own[is_suspect]).all(axis=1)
-            _require_few(refusals.total(), found)
+            blame.suspect(batch[0])
+            _require_few(blame.refusals.total(), found)
     return scores
 
 
@@ -79,9 +95,9 @@ def _require_few(n_refused: int, error: Exception) -> None:
         ) from error
 
 
-def _numbered_values(X: Any) -> np.ndarray:
+def _numbered_values(X: Table) -> np.ndarray:
     """Number each column's values apart. Fractions are no categories, so they count as one."""
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    n_rows = count_rows(X, "X")
     columns = [np.full(n_rows, -1)]
     table = as_pandas(X)
     if sparse.issparse(table) or np.ndim(table) != 2:

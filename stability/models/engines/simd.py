@@ -9,12 +9,13 @@ numba's cache watches only a function's own file. After editing this one or ``ke
 
 import platform
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, njit, types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 #: Rows that are read as vectors (all but those of `matmul`'s ``a``) come in multiples of this.
@@ -32,32 +33,39 @@ _FLUSH_BITS = 0x8040  # flush-to-zero and denormals-are-zero in the MXCSR regist
 class _Emitter:
     """Writes LLVM instructions for vectors of float32, reading an intrinsic's array arguments."""
 
-    def __init__(self, width: int, context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def __init__(
+        self,
+        width: int,
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        args: Sequence[ir.Value],
+    ) -> None:
         self.context, self.builder, self.kinds, self.args = context, builder, signature.args, args
         self.vector = ir.VectorType(ir.FloatType(), width)
 
-    def array(self, position: int) -> Any:
+    def array(self, position: int) -> ir.Value:
         make = self.context.make_array(self.kinds[position])
         return make(self.context, self.builder, self.args[position])
 
-    def length(self, position: int, axis: int) -> Any:
+    def length(self, position: int, axis: int) -> ir.Value:
         return self.builder.extract_value(self.array(position).shape, axis)
 
-    def address(self, position: int, *index: Any) -> Any:
+    def address(self, position: int, *index: ir.Value) -> ir.Value:
         kind, array = self.kinds[position], self.array(position)
         return cgutils.get_item_pointer(self.context, self.builder, kind, array, index)
 
-    def vector_address(self, position: int, *index: Any) -> Any:
+    def vector_address(self, position: int, *index: ir.Value) -> ir.Value:
         return self.builder.bitcast(self.address(position, *index), self.vector.as_pointer())
 
-    def load(self, position: int, *index: Any) -> Any:
+    def load(self, position: int, *index: ir.Value) -> ir.Value:
         return self.builder.load(self.vector_address(position, *index), align=4)
 
-    def shuffle(self, vector: Any, lanes: Sequence[int]) -> Any:
+    def shuffle(self, vector: ir.Value, lanes: Sequence[int]) -> ir.Value:
         order = ir.VectorType(_INT32, len(lanes))(list(lanes))
         return self.builder.shuffle_vector(vector, vector, order)
 
-    def add_product(self, total: Any, a: Any, b: Any) -> None:
+    def add_product(self, total: ir.Value, a: ir.Value, b: ir.Value) -> None:
         kind, name = ir.FunctionType(self.vector, [self.vector] * 3), "llvm.fmuladd.v{}f32"
         fma = cgutils.get_or_insert_function(
             self.builder.module, kind, name.format(self.vector.count)
@@ -68,7 +76,9 @@ class _Emitter:
 def _tile_product(n_rows: int) -> Callable[..., None]:
     """Compile ``out[i:i+n_rows, j:j+w] = bias[j:j+w] + a[i:i+n_rows] @ b[:, j:j+w]``."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> None:
         emit = _Emitter(_TILE_WIDTH, context, builder, signature, args)
         (out, a, b, bias), (i, j) = range(4), args[4:]
         rows = [builder.add(i, i.type(offset)) for offset in range(n_rows)]
@@ -83,7 +93,15 @@ def _tile_product(n_rows: int) -> Callable[..., None]:
             builder.store(builder.load(total), emit.vector_address(out, row, j), align=4)
 
     @intrinsic
-    def tile(_: Any, out: Any, a: Any, b: Any, bias: Any, i: Any, j: Any) -> Any:
+    def tile(
+        _: object,
+        out: types.Type,
+        a: types.Type,
+        b: types.Type,
+        bias: types.Type,
+        i: types.Type,
+        j: types.Type,
+    ) -> tuple[Signature, Callable]:
         return types.void(out, a, b, bias, types.intp, types.intp), generate
 
     return tile
@@ -92,10 +110,10 @@ def _tile_product(n_rows: int) -> Callable[..., None]:
 _full_tile, _one_row_tile = _tile_product(_TILE_ROWS), _tile_product(1)
 
 
-def cached_njit(**options: Any) -> Callable[[Any], Any]:
+def cached_njit(**options: ir.Value) -> Callable[[Callable], Callable]:
     """Compile a function, and keep the result on disk if numba finds a folder that it may write."""
 
-    def compile_(function: Any) -> Any:
+    def compile_(function: Callable) -> Callable:
         try:
             return njit(cache=True, **options)(function)
         except RuntimeError:
@@ -117,10 +135,14 @@ def matmul(out: np.ndarray, a: np.ndarray, b: np.ndarray, bias: np.ndarray) -> N
 
 
 @intrinsic
-def row_dot(_: Any, a: Any, i: Any, b: Any, k: Any) -> Any:
+def row_dot(
+    _: object, a: types.Type, i: types.Type, b: types.Type, k: types.Type
+) -> tuple[Signature, Callable]:
     """Return ``a[i] @ b[k]``, summed in one fixed order whatever the processor's vector width."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         emit = _Emitter(_DOT_WIDTH, context, builder, signature, args)
         total, whole = cgutils.alloca_once_value(builder, emit.vector(None)), args[1].type
         with cgutils.for_range_slice(builder, whole(0), emit.length(0, 1), whole(_DOT_WIDTH)) as at:
@@ -134,21 +156,23 @@ def row_dot(_: Any, a: Any, i: Any, b: Any, k: Any) -> Any:
     return types.float32(a, types.intp, b, types.intp), generate
 
 
-def _access_mxcsr(builder: Any, instruction: str, slot: Any) -> None:
+def _access_mxcsr(builder: ir.IRBuilder, instruction: str, slot: ir.Value) -> None:
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{instruction}")
     builder.call(function, [builder.bitcast(slot, cgutils.voidptr_t)])
 
 
 @intrinsic
-def swap_flush_bits(_: Any, bits: Any) -> Any:
+def swap_flush_bits(_: object, bits: types.Type) -> tuple[Signature, Callable]:
     """Set this thread's denormal handling, and return the previous setting. x86 only.
 
     Strong decay drives weights below 1e-38, where x86 arithmetic can be many times slower.
     Pass -1 to treat such values as zero, and the returned value to undo that.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         if not _IS_X86:
             return args[0]
         slot = cgutils.alloca_once(builder, _INT32)

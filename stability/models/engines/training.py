@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stability.checks.arguments import check_count, check_number
-
 #: Features as float32 and labels as class indices.
 Rows = tuple[np.ndarray, np.ndarray]
 #: Each layer's weights (inputs × outputs) and biases.
@@ -60,14 +58,3 @@ def require_finite(loss: float, epoch: int) -> float:
             "Standardise the features, or lower learning_rate."
         )
     return loss
-
-
-def check_passes(n_passes: object, weight: object, weight_name: str) -> tuple[int, float]:
-    """Check the number of passes and the consistency penalty's weight, together."""
-    count, number = check_count("n_passes", n_passes), check_number(weight_name, weight)
-    if number > 0 and count == 1:
-        raise ValueError(
-            f"{weight_name}={weight!r} needs n_passes of at least 2, because the penalty "
-            "compares passes with each other; got n_passes=1."
-        )
-    return count, number

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stability.inference.compare import harms
 from stability.inference.compare.paired_changes import SHOWN
 from stability.results import grouped
 from stability.results.base import Result
 from stability.results.comparison import frontier_chart, text
-from stability.results.comparison.run import ComparisonRun
+from stability.results.comparison.text import ComparisonRun
 from stability.results.prose import View, in_points
 
 if TYPE_CHECKING:
@@ -65,19 +64,10 @@ class Comparison(Result):
     costs: pd.DataFrame
     by_group: pd.DataFrame = field(default_factory=pd.DataFrame)
     full_size: pd.DataFrame = field(default_factory=pd.DataFrame)
-    harms: pd.DataFrame = field(default_factory=pd.DataFrame)
+    harms: pd.DataFrame
     _run: ComparisonRun
     _run_type = ComparisonRun
     _template = "comparison.html"
-
-    def __post_init__(self) -> None:
-        if not self.harms.columns.empty:
-            return
-        # An earlier release saved its groups without judging them, so its winner may be harmful.
-        harmed = harms.in_trials(self.by_group, self._run.tolerance)
-        object.__setattr__(self, "harms", harmed)
-        if self.winner in set(harmed["model"]):
-            object.__setattr__(self, "_run", self._run._replace(failed=harms.FAILURE))
 
     @property
     def winner(self) -> str | None:
@@ -88,9 +78,6 @@ class Comparison(Result):
     def _cautions(self) -> tuple[str, ...]:
         # A challenger that collapsed is ruled out, and the verdict says so.
         notes = self._run.ruled_out_warnings
-        if notes is None:  # a file from release 0.1, whose wording is fixed, did not record them
-            openings = tuple(f"{name!r} has " for name in self._run.ruled_out)
-            notes = [warning for warning in self.warnings if warning.startswith(openings)]
         return tuple(warning for warning in self.warnings if warning not in notes)
 
     def _view(self) -> View:
@@ -141,20 +128,17 @@ class Comparison(Result):
         is_harmed = pd.MultiIndex.from_frame(self.by_group[keys]).isin(harmed_keys)
         rows = self.by_group.assign(harmed=is_harmed).set_index(["model", "metric"], drop=False)
         # A collapsed model harms nearly every group, and would crowd out those that matter.
-        rows["comes_first"] = rows["harmed"] & ~rows["model"].isin(self._run.collapsed)
-        rows["is_plain"] = ~rows["attribute"].str.contains(" & ")
+        rows["real"] = rows["harmed"] & ~rows["model"].isin(self._run.collapsed)
         # Two groups may share a name, so each is known by its place.
         place = rows.groupby(level=["model", "metric"]).cumcount().to_numpy()
-        priorities = ["comes_first", "is_plain", "n"]
-        groups = rows.groupby(place)[[*priorities, "people"]].max()
-        large_enough = grouped.with_enough_people(groups)
-        chosen = large_enough.sort_values(priorities, ascending=False).head(MAX_GROUPS)
+        groups = rows.groupby(place)[["real", "n", "people"]].max()
+        chosen = grouped.shown(groups, MAX_GROUPS)
         named = text.harms_to_name(self._run, self.harms)
         return {
             "harms": list(named.itertuples()),
             "harmful": set(self.harms["model"]),
-            "groups": [rows[place == k] for k in sorted(chosen.index)],
-            "n_hidden": len(large_enough) - len(chosen),
+            "groups": [rows[place == k] for k in chosen.index],
+            "n_hidden": len(grouped.with_enough_people(groups)) - len(chosen),
             "about_small": grouped.about_small(groups["people"]),
         }
 

@@ -1,12 +1,17 @@
 """A comparison in words, and its table of changes for a terminal."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import pandas as pd
 
 from stability.checks.privacy import FEWEST_PEOPLE
-from stability.inference.compare.harms import FAILURE as HARMS_A_GROUP
+from stability.inference.compare.groups import (
+    CHANGES,
+    HARMS_A_GROUP,
+)
 from stability.results import grouped
-from stability.results.comparison.run import ComparisonRun
-from stability.results.prose import change, is_vague, paragraph, points, rate
+from stability.results.prose import is_vague, paragraph, points, rate, with_interval
 
 #: What is said of each test that the picked model can fail on the confirming rows.
 FAILURES = {
@@ -17,8 +22,43 @@ FAILURES = {
     "balanced_accuracy": "That loses more balanced accuracy than the {points:g} point(s) allowed.",
     "roc_auc": "It loses more AUC than the {points:g} point(s) allowed.",
 }
-CHANGE_COLUMNS = ("change", "change_low", "change_high")
 IN_WORDS = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "roc_auc": "AUC"}
+
+
+class ComparisonRun(NamedTuple):
+    """What was compared, and what became of the model that was picked."""
+
+    #: Each model's name, and its description.
+    models: dict[str, str]
+    baseline: str
+    picked: str | None
+    failed: str | None
+    collapsed: list[str]
+    tolerance: float
+    n_resamples: int
+    n_parts: int
+    n_train: int
+    n_test: int
+    n_fit_rows: int
+    n_confirming_rows: int
+    grouped: bool
+    auc_tolerance: float | None = None
+    #: The models that were stopped early, and how many splits each had.
+    stopped: dict[str, int] | None = None
+    #: The decision rule in words, unless it is the default.
+    rule: str | None = None
+    #: The warnings that are about a challenger in ``ruled_out``, and so need no settling.
+    ruled_out_warnings: Sequence[str] = ()
+
+    @property
+    def winner(self) -> str | None:
+        """The picked model, if it passed every test."""
+        return None if self.failed else self.picked
+
+    @property
+    def ruled_out(self) -> list[str]:
+        """The challengers that collapsed."""
+        return [name for name in self.collapsed if name != self.baseline]
 
 
 def finding(
@@ -198,7 +238,8 @@ def _none_picked(run: ComparisonRun, has_auc: bool, any_harmful: bool) -> str:
 
 
 def _confirmed(run: ComparisonRun, confirmation: pd.DataFrame) -> str:
-    changes = confirmation.apply(change, axis="columns", columns=CHANGE_COLUMNS)
+    table = confirmation[CHANGES].set_axis(["value", "low", "high"], axis="columns")
+    changes = table.apply(with_interval, axis="columns")
     return (
         f"{run.picked!r} was picked on half of the rows. On the other {run.n_confirming_rows:,}, "
         f"it changes disagreement by {changes['disagreement']} points, accuracy by "
@@ -209,7 +250,7 @@ def _confirmed(run: ComparisonRun, confirmation: pd.DataFrame) -> str:
 def _at_full_size(run: ComparisonRun, table: pd.DataFrame) -> str:
     rows = "all the training rows" if run.n_parts == 2 else "four fifths of the rows in turn"
     text = (
-        f"Refitted on {rows}, it changes accuracy by {change(table.loc['accuracy_change'])} "
+        f"Refitted on {rows}, it changes accuracy by {with_interval(table.loc['accuracy_change'])} "
         f"points. Switching to it would flip {rate(table.loc['flip_rate'])} of decisions, once."
     )
     if run.failed is None:

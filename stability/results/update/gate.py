@@ -11,7 +11,7 @@ from stability.inference.update.checks import growth_to_settle, worst_first
 from stability.inference.update.guards import VANISHED
 from stability.inference.update.metrics import METRICS
 from stability.results import grouped
-from stability.results.prose import paragraph, points, printable, wrap
+from stability.results.prose import paragraph, points, printable, with_interval, wrap
 from stability.results.update import text
 
 MAX_REASONS = 3
@@ -263,9 +263,7 @@ class Gate:
             return "no outcomes"
         if not text.has_figures(check):
             return "too few rows to show"
-        if pd.isna(check.value):
-            return "undefined"
-        return text.with_interval(check, digits=self._digits.get(check.metric, 1), unit=unit)
+        return with_interval(check, sign="", digits=self._digits.get(check.metric, 1), unit=unit)
 
     def _reason(self, check: Any) -> str:
         if check.guard and check.attribute == VANISHED:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from stability.checks.arguments import check_count, check_share
 from stability.inference.update import checks, harms
+from stability.inference.update.checks import Limit, given_limits
 from stability.inference.update.guards import GROSS_SHARE
-from stability.inference.update.limits import Limit, given_limits
 from stability.inference.update.metrics import METRICS
 from stability.results import grouped
 from stability.results.base import Result

@@ -10,7 +10,7 @@ from stability.inference.update import harms
 from stability.inference.update.guards import GROSS_LOSS
 from stability.inference.update.metrics import METRICS
 from stability.results import grouped
-from stability.results.prose import change, paragraph, points, rate
+from stability.results.prose import paragraph, points, rate, with_interval
 
 UNJUDGED = "To judge the flips, get outcomes for a sample of the flipped rows."
 
@@ -89,18 +89,19 @@ def _quality(overall: pd.DataFrame, run: UpdateRun) -> str:
         judged = (
             f"The cost of mistakes per 100 rows goes from {points(before, digits=n)} to "
             f"{points(before + added, digits=n)}, a change of "
-            f"{change(overall.loc['cost_change'], digits=n)}. "
+            f"{with_interval(overall.loc['cost_change'], digits=n)}. "
             f"{accuracy}, but the threshold does not aim at that."
         )
     elif measures == ["ppv_change"]:
         judged = (
-            f"The list's precision changes by {change(overall.loc['ppv_change'])} points. "
+            f"The list's precision changes by {with_interval(overall.loc['ppv_change'])} points. "
             f"{accuracy}."
         )
     else:
         judged = (
-            f"{accuracy}, a change of {change(overall.loc['accuracy_change'])} points. Balanced "
-            f"accuracy changes by {change(overall.loc['balanced_accuracy_change'])}."
+            f"{accuracy}, a change of {with_interval(overall.loc['accuracy_change'])} points. "
+            "Balanced accuracy changes by "
+            f"{with_interval(overall.loc['balanced_accuracy_change'])}."
         )
     return paragraph(partial, judged)
 
@@ -150,12 +151,6 @@ def who(row: Any) -> str:
     if row.attribute == "":
         return "all"
     return f"{row.attribute} = {row.group if has_figures(row) else privacy.WITHHELD}"
-
-
-def with_interval(row: Any, sign: str = "", digits: int = 1, unit: str = "") -> str:
-    """Write a harm in points."""
-    value, low, high = (points(each, sign, digits) for each in (row.value, row.low, row.high))
-    return f"{value}{unit} ({low} to {high})"
 
 
 def details(

@@ -5,7 +5,7 @@ Its formula divides the first total by the second.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -58,11 +58,21 @@ class Metric(NamedTuple):
     by_resample: tuple[RowTerm, ...] = ()
     #: Whether it is the change from one model to another, on the same rows.
     is_change: bool = False
+    #: Which way an update makes it worse. None for a level that only gives a change its scale.
+    worse: Literal["higher", "lower", "either"] | None = None
+    #: What a limit on it limits, as a noun.
+    harm: str = ""
+    heading: str = ""
 
     @property
     def title(self) -> str:
-        """The name, as a heading."""
-        return self.name.replace("_", " ").capitalize()
+        """Its heading, which by default is made from its name."""
+        return self.heading or self.name.replace("_", " ").capitalize()
+
+    @property
+    def uses_outcomes(self) -> bool:
+        """Whether it rests on the rows that have an outcome."""
+        return "y" in self.needs
 
 
 def row_mean(name: str, meaning: str, term: RowTerm, *needs: str, in_bits: bool = False) -> Metric:
@@ -75,3 +85,8 @@ def mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
     defined = denominators.real > 1e-12
     ratios = np.where(defined, numerators, 0) / np.where(defined, denominators, 1)
     return ratios.sum(axis=-1, keepdims=True) / defined.sum(axis=-1, keepdims=True)
+
+
+def with_slope_of(other: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """Give a value, within a formula, the slope of another quantity. That is its imaginary part."""
+    return value + 1j * other.imag if np.iscomplexobj(other) else value

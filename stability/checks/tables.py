@@ -1,14 +1,23 @@
-"""Checks that the user's inputs have rows, and that they describe the same ones."""
+"""Rows and columns of any container, and checks that the user's inputs describe the same rows."""
 
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v1 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from stability.kinds import Column, Table
+
+#: Copies are kept together if this share of the distinct rows have any...
+MANY_COPIES = 0.05
+#: ...and that is so many times what chance would give.
+BEYOND_CHANCE = 10
 
 
-def count_rows(X: Any, name: str) -> int:
+def count_rows(X: Table, name: str) -> int:
     """Return the number of rows of a table, an array or a list, which must have some."""
     if isinstance(X, str | dict) or not (
         getattr(X, "shape", ()) or isinstance(X, list | tuple | range)
@@ -27,13 +36,13 @@ def row_indexable(X: Any) -> Any:
     return X.tocsr() if sparse.issparse(X) and X.format not in ("csr", "csc") else X
 
 
-def follows_rows(value: Any, n_rows: int) -> bool:
+def follows_rows(value: object, n_rows: int) -> bool:
     """Say whether a keyword of ``fit`` has an entry for each row, as scikit-learn judges it."""
     size = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
     return tuple(size[:1]) == (n_rows,)
 
 
-def fit_params(params: Any, X: Any) -> dict[str, Any]:
+def fit_params(params: Any, X: Table) -> dict[str, Any]:
     """Check keywords for ``fit``, and that those with an entry for each row line up with ``X``."""
     if not isinstance(params, Mapping | None):
         raise TypeError(f"params must be a dict of keywords for fit; got {type(params).__name__}.")
@@ -87,6 +96,82 @@ def one_column(values: Any, name: str, *, may_have_holes: bool = False) -> pd.Se
     return column
 
 
-def unit_codes(groups: Any, n_rows: int, name: str = "groups") -> np.ndarray:
+def unit_codes(groups: Column | None, n_rows: int, name: str = "groups") -> np.ndarray:
     """Number the units in order of appearance. Without ``groups``, each row is its own."""
     return np.arange(n_rows) if groups is None else pd.factorize(one_column(groups, name))[0]
+
+
+def foreign_frame(X: object) -> Any:
+    """Return Narwhals's view of a frame that is not pandas's, and None for anything else."""
+    if isinstance(X, pd.DataFrame | np.ndarray):
+        return None
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_pandas(X: object) -> Any:
+    """Convert such a frame, without needing pyarrow. Anything else is left as it is."""
+    if (frame := foreign_frame(X)) is None:
+        return X
+    return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
+
+
+def column_names(X: object) -> list[Any] | None:
+    """Return a frame's column names, and None for anything else."""
+    if isinstance(X, pd.DataFrame):
+        return X.columns.tolist()
+    frame = foreign_frame(X)
+    return None if frame is None else list(frame.columns)
+
+
+def take_rows(table: Table, rows: np.ndarray) -> Any:
+    """Copy some rows."""
+    if isinstance(table, np.ndarray):
+        return table.take(rows, axis=0)
+    if isinstance(table, pd.DataFrame):
+        return table.take(rows)
+    frame = foreign_frame(table)
+    if frame is not None:
+        return frame[rows].to_native()
+    return _safe_indexing(table, rows)
+
+
+def needs_no_checks(model: Any, X: Table) -> bool:
+    """Say if rows can skip scikit-learn's validation, which takes longer than most predictions."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (model.n_features_in_,)
+        and len(X) > 0
+        and not hasattr(model, "feature_names_in_")
+        and bool(np.isfinite(X).all())
+    )
+
+
+def copy_codes(X: Table, y: np.ndarray) -> np.ndarray | None:
+    """Number the distinct rows, if many are copies of each other, and not alike by chance."""
+    table = as_pandas(X)
+    if sparse.issparse(table) or (isinstance(table, np.ndarray) and table.ndim > 2):
+        return None
+    try:
+        hashes = [
+            pd.util.hash_array(np.asarray(column)) for _, column in pd.DataFrame(table).items()
+        ]
+    except TypeError:  # a cell holds a list, or the like
+        return None
+    cells = np.array([*hashes, pd.util.hash_array(y)])
+    codes = _row_codes(cells)
+    if _share_repeated(codes) < MANY_COPIES:
+        return None
+    # Shuffling each column apart keeps the matches that a few categories make.
+    by_chance = _share_repeated(_row_codes(np.random.default_rng(0).permuted(cells, axis=1)))
+    return codes if _share_repeated(codes) > BEYOND_CHANCE * by_chance else None
+
+
+def _share_repeated(codes: np.ndarray) -> float:
+    """Go by distinct rows, since one common row, such as all zeros, is no sign of copying."""
+    return float(np.mean(np.bincount(codes) > 1))
+
+
+def _row_codes(cells: np.ndarray) -> np.ndarray:
+    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(cells.T), index=False))[0]
