@@ -19,3 +19,14 @@ jobs:
           python-version: "3.11"
       - run: make small-torch
       - run: .ci/run
+
+  # The newest libraries need a newer Python than the book's.
+  wheel:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.x"
+      - run: make wheel

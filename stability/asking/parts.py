@@ -64,18 +64,22 @@ def parts_of(thing: object) -> Iterator[Any]:
 
 def parts_with_parameters(thing: object) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Yield each of those with its own parameters, which are slow to read twice."""
-    if isinstance(thing, dict):
-        thing = list(thing.values())
-    if isinstance(thing, list | tuple):
-        for item in thing:
-            if item is not None and not isinstance(item, str | int | float):
-                yield from parts_with_parameters(item)
-    elif _is_refitted(thing):
-        parameters = refitted_parameters(thing)
-        yield from parts_with_parameters(parameters)
-        yield thing, parameters
-    elif hasattr(thing, "get_n_splits"):
-        yield thing, vars(thing)
+    for item in flattened(thing):
+        if _is_refitted(item):
+            parameters = refitted_parameters(item)
+            yield from parts_with_parameters(parameters)
+            yield item, parameters
+        elif hasattr(item, "get_n_splits"):
+            yield item, vars(item)
+
+
+def flattened(thing: object) -> Iterator[Any]:
+    """Yield the objects in any depth of lists and dicts, but for plain numbers and text."""
+    if isinstance(thing, dict | list | tuple):
+        for item in thing.values() if isinstance(thing, dict) else thing:
+            yield from flattened(item)
+    elif not isinstance(thing, str | int | float | None):
+        yield thing
 
 
 def refitted_parameters(estimator: Any) -> dict[str, Any]:

@@ -13,7 +13,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from stability.asking import libraries
-from stability.asking.parts import comes_from, is_fitted, parts_of, parts_with_parameters, traits_of
+from stability.asking.parts import (
+    comes_from,
+    flattened,
+    is_fitted,
+    parts_of,
+    parts_with_parameters,
+    traits_of,
+)
 from stability.asking.wrappers import last_step
 from stability.kinds import Estimator
 
@@ -68,23 +75,16 @@ def has_anchor(estimators: object) -> bool:
 
 def trained_parts(estimators: object) -> Iterator[str]:
     """Name the parts of some models that keep what they have learned when they are copied."""
-    for _, parameters in parts_with_parameters(estimators):
-        yield from _trained_within(parameters)
-
-
-def _trained_within(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        value = list(value.values())
-    owner = getattr(value, "__self__", None)
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _trained_within(item)
-    elif isinstance(value, FrozenEstimator):
-        yield f"FrozenEstimator({type(value.estimator).__name__})"
-    elif hasattr(owner, "fit") and any(name.endswith("_") for name in vars(owner)):
-        yield f"{type(owner).__name__}.{value.__name__}"
-    elif comes_from(value, "torch") and hasattr(value, "parameters") and list(value.parameters()):
-        yield f"the torch module {type(value).__name__}"
+    for value in flattened([parameters for _, parameters in parts_with_parameters(estimators)]):
+        owner = getattr(value, "__self__", None)
+        if isinstance(value, FrozenEstimator):
+            yield f"FrozenEstimator({type(value.estimator).__name__})"
+        elif hasattr(owner, "fit") and any(name.endswith("_") for name in vars(owner)):
+            yield f"{type(owner).__name__}.{value.__name__}"
+        elif (
+            comes_from(value, "torch") and hasattr(value, "parameters") and list(value.parameters())
+        ):
+            yield f"the torch module {type(value).__name__}"
 
 
 def self_validating_parts(estimator: Estimator, n_rows: int) -> Iterator[str]:

@@ -97,13 +97,3 @@ def about_ties(tied: float, most: float) -> list[str]:
         "and go against the positive class, which lowers selection_rate, tpr and the like. Use an "
         "odd number of members. To compare an old model with a new one, use audit_update."
     ]
-
-
-def about_tied_scores(tied: float) -> list[str]:
-    """Say if ``top`` often had to choose among rows with the same score."""
-    if tied <= 0.01:
-        return []
-    return [
-        f"On average {tied:.1%} of rows share the score at which top stops selecting. Every model "
-        "breaks such ties in the same arbitrary order; a real tie-break may flip more."
-    ]

@@ -11,11 +11,6 @@ from sklearn.utils import _safe_indexing
 
 from stability.kinds import Column, Table
 
-#: Copies are kept together if this share of the distinct rows have any...
-MANY_COPIES = 0.05
-#: ...and that is so many times what chance would give.
-BEYOND_CHANCE = 10
-
 
 def count_rows(X: Table, name: str) -> int:
     """Return the number of rows of a table, an array or a list, which must have some."""
@@ -146,32 +141,3 @@ def needs_no_checks(model: Any, X: Table) -> bool:
         and not hasattr(model, "feature_names_in_")
         and bool(np.isfinite(X).all())
     )
-
-
-def copy_codes(X: Table, y: np.ndarray) -> np.ndarray | None:
-    """Number the distinct rows, if many are copies of each other, and not alike by chance."""
-    table = as_pandas(X)
-    if sparse.issparse(table) or (isinstance(table, np.ndarray) and table.ndim > 2):
-        return None
-    try:
-        hashes = [
-            pd.util.hash_array(np.asarray(column)) for _, column in pd.DataFrame(table).items()
-        ]
-    except TypeError:  # a cell holds a list, or the like
-        return None
-    cells = np.array([*hashes, pd.util.hash_array(y)])
-    codes = _row_codes(cells)
-    if _share_repeated(codes) < MANY_COPIES:
-        return None
-    # Shuffling each column apart keeps the matches that a few categories make.
-    by_chance = _share_repeated(_row_codes(np.random.default_rng(0).permuted(cells, axis=1)))
-    return codes if _share_repeated(codes) > BEYOND_CHANCE * by_chance else None
-
-
-def _share_repeated(codes: np.ndarray) -> float:
-    """Go by distinct rows, since one common row, such as all zeros, is no sign of copying."""
-    return float(np.mean(np.bincount(codes) > 1))
-
-
-def _row_codes(cells: np.ndarray) -> np.ndarray:
-    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(cells.T), index=False))[0]

@@ -15,6 +15,8 @@ import cloudpickle
 import joblib
 import numpy as np
 
+from stability.asking.parts import flattened
+
 PACKAGE = Path(__file__).parents[1]
 #: The code that can run inside a fit. Editing any other keeps stored fits valid.
 FIT_FOLDERS = ("checks", "asking", "fitting", "inference", "questions", "models")
@@ -74,18 +76,14 @@ def object_digest(thing: object) -> str:
 
 def _code_within(thing: object) -> Iterator[Any]:
     """Yield the classes and functions that an object is made of."""
-    if isinstance(thing, dict):
-        yield from _code_within(list(thing.values()))
-    elif isinstance(thing, list | tuple):
-        for item in thing:
-            yield from _code_within(item)
-    elif isinstance(thing, partial):
-        yield from _code_within([thing.func, thing.args, thing.keywords])
-    elif hasattr(thing, "get_params") and not isinstance(thing, type):
-        yield from type(thing).__mro__[:-1]
-        yield from _code_within(thing.get_params(deep=False))
-    elif callable(thing):
-        yield thing if hasattr(thing, "__qualname__") else type(thing)
+    for item in flattened(thing):
+        if isinstance(item, partial):
+            yield from _code_within([item.func, item.args, item.keywords])
+        elif hasattr(item, "get_params") and not isinstance(item, type):
+            yield from type(item).__mro__[:-1]
+            yield from _code_within(item.get_params(deep=False))
+        elif callable(item):
+            yield item if hasattr(item, "__qualname__") else type(item)
 
 
 def _source_digest(code: Any) -> str:

@@ -20,7 +20,6 @@ from stability.checks.privacy import Note, shared_classes
 from stability.checks.subgroups import attribute_table
 from stability.checks.tables import (
     column_names,
-    copy_codes,
     count_rows,
     fit_params,
     row_indexable,
@@ -28,7 +27,7 @@ from stability.checks.tables import (
     unit_codes,
 )
 from stability.fitting.loop import FitError, run
-from stability.fitting.splits import Fit, Sampler, TooFewRows, split_off
+from stability.fitting.splits import Fit, Sampler, TooFewRows, copies_as_units, split_off
 from stability.fitting.store import Arrays
 from stability.fitting.tasks import Task
 from stability.kinds import Column, Features, Seed, Table
@@ -103,11 +102,10 @@ class Problem:
 
     def fit(self, jobs: Mapping[str, Refits], **options: Any) -> dict[str, Arrays]:
         """Refit each estimator by its plan, and return the predictions. Options are a `Task`'s."""
-        if (
-            self.running.get("cache_dir") is not None
-        ):  # labels alone might not show that a model has changed
+        # Labels alone might not show that a cached model has changed.
+        if self.running.get("cache_dir") is not None:
             options["keep_scores"] = True
-        ready = {}
+        ready = {}  # the loop verifies its cache once for each estimator, by identity
         tasks = {}
         for name, (estimator, plan, params) in jobs.items():
             if id(estimator) not in ready:
@@ -184,7 +182,7 @@ def prepare(
     refitting.require_all_labelled(estimators, y)
     units = unit_codes(groups, n_rows)
     warnings = refitting.about_trained_parts(estimators)
-    copies = copy_codes(X, y) if groups is None and X_test is None and tests else None
+    copies = copies_as_units(X, y) if groups is None and X_test is None and tests else None
     if copies is not None:
         units = copies
         warnings.append(

@@ -4,12 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from stability.asking.seeding import spawn_seeds
+from stability.checks.tables import as_pandas
+from stability.kinds import Table
 
 MAX_DRAWS = 100
 #: A failed fit is blamed on a class only if its sample had fewer rows of it than this.
 FEW_ROWS = 10
+
+#: Copies are kept together if this share of the distinct rows have any...
+MANY_COPIES = 0.05
+#: ...and chance would give so many times fewer copies, and more conflicts between their labels.
+BEYOND_CHANCE = 10
 #: Returns samples, each as the units drawn.
 Draw = Callable[[np.random.Generator], list[np.ndarray]]
 
@@ -115,3 +124,32 @@ def split_off(
         raise ValueError(f"test_size={test_size} leaves none of {n_units:,} unit(s) to train on.")
     is_test = (np.random.default_rng([seed, 0]).permutation(n_units) < n_test)[units]
     return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+def copies_as_units(X: Table, y: np.ndarray) -> np.ndarray | None:
+    """Number the distinct rows, if many are copies of each other, and not alike by chance."""
+    if sparse.issparse(X):
+        return None
+    try:
+        cells = pd.DataFrame(as_pandas(X))
+        rows = _row_codes(cells)
+    except (TypeError, ValueError):  # it is no table of plain cells
+        return None
+    # Distinct rows are counted, since one common row, such as all zeros, is no sign of copying.
+    repeated = np.mean(np.bincount(rows) > 1)
+    if repeated < MANY_COPIES:
+        return None
+
+    # Rows that match in a few categories also match once each column is shuffled apart.
+    rng = np.random.default_rng(0)
+    shuffled = cells.apply(lambda column: rng.permutation(column.to_numpy()))
+    by_chance = np.mean(np.bincount(_row_codes(shuffled)) > 1)
+    # And unlike copies, they often differ in their label.
+    first = np.unique(rows, return_index=True)[1][rows]
+    strangers = rng.permutation(y)
+    conflicts = np.sum(y != y[first]) / max(np.sum(strangers != strangers[first]), 1)
+    return rows if max(by_chance / repeated, conflicts) < 1 / BEYOND_CHANCE else None
+
+
+def _row_codes(cells: pd.DataFrame) -> np.ndarray:
+    return pd.factorize(pd.util.hash_pandas_object(cells, index=False))[0]

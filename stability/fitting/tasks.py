@@ -12,7 +12,6 @@ from stability.asking.model import AskedModel
 from stability.asking.own_rules import scoring_method
 from stability.asking.rules import Likeliest, Rule, TopShare
 from stability.asking.seeding import seed_global_generators, seeded_clone
-from stability.checks import cautions
 from stability.checks.tables import follows_rows, take_rows
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
@@ -141,4 +140,9 @@ def about_top(rule: Rule, scores: Any) -> list[str]:
     if not isinstance(rule, TopShare):
         return []
     tied = np.mean([rule.tied_at_the_cut(each.T) for each in scores])
-    return cautions.about_tied_scores(float(tied))
+    if tied <= 0.01:
+        return []
+    return [
+        f"On average {tied:.1%} of rows share the score at which top stops selecting. Every model "
+        "breaks such ties in the same arbitrary order; a real tie-break may flip more."
+    ]

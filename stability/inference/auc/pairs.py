@@ -43,15 +43,19 @@ class Partition:
             a positive row wins: rows so far − positives so far − negatives in earlier parts;
             a negative row wins: positives up to the end of its part − positives so far.
         """
-        by_part = np.argsort(self._small_codes.take(member.order), kind="stable")
+        by_part = self._small_codes.take(member.order).argsort(kind="stable")
         line = member.order.take(by_part)
         is_positive = self.is_positive.take(line)
         rows_so_far = np.arange(1, len(line) + 1, dtype=np.int32)  # narrow, for speed
         positives_so_far = is_positive.cumsum(dtype=np.int32)
         if member.has_ties:
-            ends = _ends_of_ties(member.scores.take(line), self._small_codes.take(line))
-            rows_so_far = _halfway_through_ties(rows_so_far, ends)
-            positives_so_far = _halfway_through_ties(positives_so_far, ends)
+            # Tied rows all get the mean of each count before their run and at its end.
+            edges = _edges_of_runs(member.scores.take(line), self._small_codes.take(line))
+            lengths = edges[1:] - edges[:-1]
+            at_edges = positives_so_far.take(edges - 1)
+            at_edges[0] = 0
+            rows_so_far = ((edges[:-1] + edges[1:]) / 2).repeat(lengths)
+            positives_so_far = ((at_edges[:-1] + at_edges[1:]) / 2).repeat(lengths)
         wins = np.empty(len(line))
         wins[line] = is_positive * rows_so_far - positives_so_far
         wins += self._offset
@@ -75,14 +79,8 @@ def pseudo_values(scores: np.ndarray, y: np.ndarray, k: int, codes: np.ndarray) 
     return auc + (partition.n_alike + partition.n_opposite) * partition.errors(wins)
 
 
-def _ends_of_ties(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Find the last place in each run of rows that share a score and a part."""
-    changes = (scores[1:] != scores[:-1]) | (codes[1:] != codes[:-1])
-    return np.flatnonzero(np.append(changes, True))
-
-
-def _halfway_through_ties(so_far: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Give all rows in a run the mean of a running count before the run and at its end."""
-    at_end = so_far.take(ends)
-    before = np.append(0, at_end[:-1])
-    return np.repeat(before / 2 + at_end / 2, np.diff(ends, prepend=-1))
+def _edges_of_runs(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Find where each run of rows that share a score and a part starts, and where the last ends."""
+    is_edge = np.ones(len(scores) + 1, bool)
+    is_edge[1:-1] = (scores[1:] != scores[:-1]) | (codes[1:] != codes[:-1])
+    return is_edge.nonzero()[0]
