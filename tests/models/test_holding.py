@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -93,3 +94,13 @@ def test_the_guides_sql_holds_scores_alike():
         scores.to_sql("scores", database)
         found = pd.read_sql(query, database)["held"]
     np.testing.assert_allclose(found, hold_scores(scores["p"], scores["previous"]), atol=1e-12)
+
+
+def test_many_rows_take_little_more_memory_than_the_result():
+    new, previous = np.random.default_rng(0).dirichlet(np.ones(10), (2, 200_000))
+    tracemalloc.start()
+    held = hold_scores(new, previous)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 3 * held.nbytes
+    np.testing.assert_array_equal(held[-9:], hold_scores(new[-9:], previous[-9:]))
