@@ -15,8 +15,7 @@ from stability.fitting.loop import FitError
 from stability.fitting.problem import prepare
 from stability.fitting.splits import TooFewRows
 from stability.fitting.tasks import about_top, scores_of
-from stability.inference.diagnose.experiments import Experiments
-from stability.inference.diagnose.forecasts import forecast_tables
+from stability.inference.diagnose import Experiments, forecast_tables
 from stability.kinds import Column, Estimator, Label, Seed, Table
 from stability.results.diagnosis_result import Diagnosis, DiagnosisRun
 

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import ExtraTreeClassifier
 
 from stability import diagnose
-from stability.inference.diagnose.forecasts import fall_on_doubling
+from stability.inference.diagnose import fall_on_doubling
 from study.learners.averaging import AveragingClassifier
 
 RNG = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from notebook_code import definitions
 from scipy import special, stats
 
 from stability.inference.compare.winner import on_frontier
-from stability.inference.diagnose.forecasts import forecast_with_seeds
+from stability.inference.diagnose import forecast_with_seeds
 from study import mlp_statistics as mlp
 from study.statistics import pooled
 from study.statistics import standard_errors as estimate

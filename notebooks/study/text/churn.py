@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stability.inference.diagnose.forecasts import forecast_with_seeds
+from stability.inference.diagnose import forecast_with_seeds
 from study.statistics.standard_errors import Estimate, mean
 
 Statistic = Callable[[np.ndarray], float]

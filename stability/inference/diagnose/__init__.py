@@ -1,1 +1,0 @@
-"""What serves a diagnosis alone: its experiments, the parts of churn, and forecasts."""
