@@ -1,5 +1,6 @@
 """An audit's tables, and their text, figure and page."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -10,7 +11,6 @@ import pandas as pd
 from stability.checks import privacy
 from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import SCHEMES
-from stability.inference.audit import unstable_rows
 from stability.inference.audit.metrics import METRICS
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import audit_tables
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 HEADLINES = ["disagreement", "flip_rate", "accuracy", "balanced_accuracy", "kappa"]
 SUPPLIED = "The predictions of {n_resamples:,} models were supplied, and compared in all pairs."
+N_LEAST_STABLE = 10
+#: Each band's highest disagreement. With two classes, an even split of the models gives about ½.
+BANDS = {"Never": 0, "Up to 10%": 0.1, "10% to 25%": 0.25, "25% to 40%": 0.4, "Over 40%": 1}
 
 
 class AuditRun(NamedTuple):
@@ -192,18 +195,14 @@ class Audit(Result):
     def _draw(self) -> "Figure":
         from stability.results import theme
 
-        every_group = self._groups()
-        groups = grouped.shown(every_group, grouped.MAX_DRAWN)
-        heights = [2.0, 1.1 + 0.21 * len(groups)]
-        fig, (spread, compared) = theme.figure(2, 1, sum(heights), height_ratios=heights)
+        everyone = self.overall.loc[["disagreement"]]
+        fig = grouped.draw(everyone, self._groups(), "Disagreement", above=2)
+        spread = fig.axes[0]
         churn = 100 * self.by_row["disagreement"]
         weights = np.full(len(churn), 100 / len(churn))
         spread.hist(churn, np.arange(0, churn.max() + 5.01, 5), weights=weights, color=theme.GREY)
         spread.set_title("How flips spread over rows")
         spread.set(xlabel="A row's disagreement (%)", ylabel="Test rows (%)")
-
-        everyone = self.overall.loc[["disagreement"]]
-        grouped.draw(compared, everyone, groups, len(every_group), "Disagreement")
         return fig
 
     def _page(self, lines: pd.Index | None = None) -> dict[str, Any]:
@@ -214,8 +213,10 @@ class Audit(Result):
         scheme = SCHEMES.get(self._run.resampling or "")
         groups = self._groups()
         groups["spared"] = groups["gap"] < 0
-        disagreement = self.by_row["disagreement"].to_numpy()
-        worst = unstable_rows.least_stable(self.by_row)
+        disagreement = self.by_row["disagreement"]
+        bands = pd.cut(disagreement, [-1, *BANDS.values()], labels=list(BANDS))
+        counts = bands.value_counts(sort=False)
+        worst = _least_stable(self.by_row)
         return grouped.for_page(groups) | {
             "method": (scheme.method if scheme else SUPPLIED).format(**self._run._asdict()),
             "reference_saw_all": scheme and scheme.pairing != "reference",
@@ -224,11 +225,11 @@ class Audit(Result):
             "has_accuracy": "accuracy" in self.overall.index,
             "risks": risk_plots.for_page(self.by_row),
             "threshold": self._run.threshold,
-            "bands": unstable_rows.bands(disagreement),
-            "tenth": unstable_rows.share_of_worst_tenth(disagreement),
-            "rows": worst.rows.to_dict("index"),
+            "bands": [(name, n, n / len(disagreement)) for name, n in counts.items()],
+            "tenth": _share_of_worst_tenth(disagreement),
+            "rows": worst.head(N_LEAST_STABLE).to_dict("index"),
             "lines": lines,
-            "n_tied": worst.n_tied,
+            "n_tied": len(worst.iloc[N_LEAST_STABLE:]),
         }
 
     def _headlines(self) -> pd.DataFrame:
@@ -236,3 +237,18 @@ class Audit(Result):
 
     def _groups(self) -> pd.DataFrame:
         return grouped.with_gaps(self.by_group, self.gaps, "disagreement", beside=["accuracy"])
+
+
+def _share_of_worst_tenth(disagreement: pd.Series) -> float | None:
+    """Return how much of all disagreement the least stable tenth of rows bears, if there is any."""
+    if not disagreement.any():
+        return None
+    return disagreement.nlargest(math.ceil(len(disagreement) / 10)).sum() / disagreement.sum()
+
+
+def _least_stable(by_row: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that flip most, by position, and then any that tie with the last."""
+    # Many rows split the vote evenly, and their scores' spread tells them apart.
+    keys = [name for name in ("disagreement", "std", "flip_rate") if name in by_row]
+    flipping = by_row.reset_index(drop=True).query("disagreement > 0")
+    return flipping.nlargest(N_LEAST_STABLE, keys, keep="all")

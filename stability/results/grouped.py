@@ -11,7 +11,7 @@ from stability.results.page import axis_end
 from stability.results.prose import paragraph
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_NAMED = 3
 MAX_DRAWN = 30
@@ -74,18 +74,20 @@ def _of_metric(table: pd.DataFrame, metric: str) -> pd.DataFrame:
 def _gaps_to_show(by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Keep the gaps with enough people on both sides, since a gap gives away either side's rate."""
     inside = _of_metric(by_group, metric)["people"]
-    outside = inside.groupby(level="attribute").transform("sum") - inside
+    by_attribute = inside.groupby(level="attribute")
+    outside = by_attribute.transform("sum") - inside
     own_gaps = _of_metric(gaps, metric).reindex(inside.index)
-    own_gaps["mirrored"] = inside.groupby(level="attribute").transform("size") == 2
+    own_gaps["mirrored"] = by_attribute.transform("size") == 2
     return own_gaps[are_enough(inside) & are_enough(outside)]
 
 
-def draw(
-    ax: "Axes", everyone: pd.DataFrame, groups: pd.DataFrame, n_groups: int, what: str
-) -> None:
-    """Draw a rate for everyone, and for the groups that `shown` chose."""
+def draw(everyone: pd.DataFrame, every_group: pd.DataFrame, what: str, above: float) -> "Figure":
+    """Draw a rate for everyone and some groups. The first axes, ``above`` inches high, are free."""
     from stability.results import theme
 
+    groups = shown(every_group, MAX_DRAWN)
+    heights = [above, 1.1 + 0.21 * len(groups)]
+    fig, (_, ax) = theme.figure(2, 1, sum(heights), height_ratios=heights)
     names = [
         f"{'◆ ' if g.real else ''}{theme.short(f'{g.attribute}: {g.group}')} (n = {g.n:,})"
         for g in groups.itertuples()
@@ -94,8 +96,8 @@ def draw(
     theme.dots(ax, pd.concat([everyone, groups]), ["Everyone", *names], colours)
     ax.axvline(100 * everyone["value"].item(), color=theme.SKY, linewidth=0.8)
     title, label = "Who bears them", f"{what} (%), with 95% intervals"
-    if n_groups > len(groups):
-        title += f" ({len(groups)} of {n_groups} groups)"
+    if len(every_group) > len(groups):
+        title += f" ({len(groups)} of {len(every_group)} groups)"
     if groups["real"].any():
         label += "\n◆ differs from everyone else, allowing for the number of groups"
     ax.set(title=title, xlabel=label)
@@ -103,6 +105,7 @@ def draw(
     ax.set_xlim(0, 100 * end)
     for place in 1 + np.flatnonzero(groups["high"] > end):  # an interval that is cut off
         ax.plot(100 * end, place, ">", color=colours[place], markersize=4, clip_on=False)
+    return fig
 
 
 def outermost(groups: pd.DataFrame, alike: str = "metric") -> pd.DataFrame:
@@ -136,11 +139,11 @@ def about_small(people: pd.Series) -> str | None:
 def about_gaps(by_group: pd.DataFrame, gaps: pd.DataFrame, metric: str, what: str) -> str:
     """Name the groups that clearly differ from everyone else, and count those too small to name."""
     to_show = _gaps_to_show(by_group, gaps, metric)
-    n_real = _of_metric(gaps, metric)["significant"].sum()
+    any_real = _of_metric(gaps, metric)["significant"].any()
     small = about_small(_of_metric(by_group, metric)["people"])
-    if n_real and not to_show["significant"].any():
+    if any_real and not to_show["significant"].any():
         return paragraph(f"The only clear gaps in {what} concern groups that are not shown.", small)
-    return paragraph(_named_gaps(to_show.reset_index(KEYS).reset_index(drop=True), what), small)
+    return paragraph(_named_gaps(to_show.reset_index(), what), small)
 
 
 def _named_gaps(gaps: pd.DataFrame, what: str) -> str:

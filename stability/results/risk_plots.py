@@ -4,13 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from stability.inference.audit.curves import (
-    EVERYONE,
-    REFERENCE,
-    median_width,
-    sample_ranges,
-    smoothed,
-)
+from stability.inference.audit.curves import EVERYONE, REFERENCE, spread_over
 from stability.results.page import axis_end
 
 if TYPE_CHECKING:
@@ -51,12 +45,19 @@ def for_page(by_row: pd.DataFrame) -> dict[str, Any] | None:
     """Return some rows' ranges of probability, and a round end for the axes."""
     if "reference_score" not in by_row:
         return None
-    rows = sample_ranges(by_row)
+    rows = _some_ranges(by_row)
     return {
         "rows": list(rows.itertuples()),
         "end": axis_end(rows),
-        "width": median_width(by_row),
+        "width": (by_row["score_high"] - by_row["score_low"]).median(),
     }
+
+
+def _some_ranges(by_row: pd.DataFrame) -> pd.DataFrame:
+    """Return ``value``, ``low`` and ``high`` for few enough rows to draw, by rising ``value``."""
+    ranges = by_row[["reference_score", "score_low", "score_high"]]
+    ranges.columns = ["value", "low", "high"]
+    return ranges.iloc[spread_over(ranges["value"].to_numpy())]
 
 
 def draw(
@@ -95,10 +96,12 @@ def _draw_predictions(ax: "Axes", points: pd.DataFrame, by_row: pd.DataFrame) ->
     ax.scatter(
         points["x"], points["y"], s=2, c=theme.GREY, alpha=0.25, linewidths=0, rasterized=True
     )
-    rows = 100 * sample_ranges(by_row)
+    rows = 100 * _some_ranges(by_row)
+    window = len(rows) // 20 | 1  # odd, so that it has a centre
+    smoothed = rows.rolling(window, center=True, min_periods=1).median()
     label = "2.5% and 97.5% quantiles, smoothed over rows"
-    ax.plot(rows["value"], smoothed(rows["low"]), color=theme.INK, label=label)
-    ax.plot(rows["value"], smoothed(rows["high"]), color=theme.INK)
+    ax.plot(rows["value"], smoothed["low"], color=theme.INK, label=label)
+    ax.plot(rows["value"], smoothed["high"], color=theme.INK)
     ax.axline((0, 0), slope=1, color=theme.SKY, label="No change")
 
 

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stability import audit_predictions, audit_update, compare
 from stability.cli.main import main
-from stability.results import grouped, theme
+from stability.results import grouped
 from stability.results.comparison import frontier_chart
 
 SCRIPT = "<script>alert(1)</script>"
@@ -264,9 +264,8 @@ def test_a_harmed_group_is_shaded_and_never_crowded_out_by_intersections(show, t
 def test_a_figure_marks_an_interval_that_runs_past_its_edge():
     rates = {"value": [0.1, 0.1], "low": [0.08, 0.0], "high": [0.12, 0.95]}
     about = {"attribute": "town", "group": ["City", "Hamlet"], "n": [5000, 10], "real": False}
-    groups = pd.DataFrame(rates | about)
-    _, ax = theme.figure()
-    grouped.draw(ax, groups[:1], groups, 2, "Flips")
+    groups = pd.DataFrame(rates | about).assign(people=about["n"])
+    _, ax = grouped.draw(groups[:1], groups, "Flips", above=1).axes
     (arrow,) = [line for line in ax.lines if line.get_marker() == ">"]
     assert arrow.get_xydata().tolist() == [[ax.get_xlim()[1], 2]] and ax.get_xlim()[1] < 95
 

@@ -14,7 +14,6 @@ N_THRESHOLDS = 40
 #: The ``member`` of the reference model, and of the policy that selects every row.
 REFERENCE = -1
 EVERYONE = -2
-RANGE_COLUMNS = {"reference_score": "value", "score_low": "low", "score_high": "high"}
 
 
 class _Curve(NamedTuple):
@@ -53,15 +52,8 @@ def instability_curves(
         curves += _against_labels(members, is_positive)
     if not curves:
         return pd.DataFrame()
-    sizes = [len(curve.x) for curve in curves]
-    return pd.DataFrame(
-        {
-            "plot": pd.Categorical([curve.plot for curve in curves]).repeat(sizes),
-            "member": np.repeat([curve.member for curve in curves], sizes),
-            "x": np.concatenate([curve.x for curve in curves], dtype=float),
-            "y": np.concatenate([curve.y for curve in curves], dtype=float),
-        }
-    )
+    points = pd.DataFrame(curves).explode(["x", "y"], ignore_index=True)
+    return points.astype({"plot": "category", "x": float, "y": float})
 
 
 def _against_labels(members: dict[int, np.ndarray], is_positive: np.ndarray) -> list[_Curve]:
@@ -103,20 +95,3 @@ def _binned(risks: np.ndarray, is_positive: np.ndarray) -> _Bins:
         positives=np.bincount(bins, is_positive, minlength=N_BINS + 1),
         risk=np.bincount(bins, risks, minlength=N_BINS + 1),
     )
-
-
-def sample_ranges(by_row: pd.DataFrame) -> pd.DataFrame:
-    """Return ``value``, ``low`` and ``high`` for few enough rows to draw, by rising ``value``."""
-    rows = by_row.iloc[spread_over(by_row["reference_score"].to_numpy())]
-    return rows[list(RANGE_COLUMNS)].rename(columns=RANGE_COLUMNS).reset_index(drop=True)
-
-
-def smoothed(limits: pd.Series) -> pd.Series:
-    """Take a running median over about a twentieth of the rows."""
-    window = len(limits) // 20 | 1  # odd, so that it has a centre
-    return limits.rolling(window, center=True, min_periods=1).median()
-
-
-def median_width(by_row: pd.DataFrame) -> float:
-    """Return the width of a typical row's range."""
-    return (by_row["score_high"] - by_row["score_low"]).median()

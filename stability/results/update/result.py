@@ -169,16 +169,15 @@ class Update(Result):
     def _draw(self) -> "Figure":
         from stability.results import theme
 
-        every_group = grouped.with_gaps(self.by_group, self.gaps, "flip_rate", beside=[])
-        groups = grouped.shown(every_group, grouped.MAX_DRAWN)
+        groups = grouped.with_gaps(self.by_group, self.gaps, "flip_rate", beside=[])
         drawn = self.overall.loc[[name for name in self.overall.index if METRICS[name].worse]]
-        heights = [0.9 + 0.21 * len(drawn), 1.1 + 0.21 * len(groups)]
-        fig, (whole, compared) = theme.figure(2, 1, sum(heights), height_ratios=heights)
+        height = 0.9 + 0.21 * len(drawn)
+        fig = grouped.draw(self.overall.loc[["flip_rate"]], groups, "Flips", above=height)
+        whole = fig.axes[0]
         titles = [METRICS[name].title for name in drawn.index]
         theme.dots(whole, drawn, titles, [theme.INK] * len(drawn))
         whole.axvline(0, color=theme.GREY, linewidth=0.8)
         whole.set(title="What the update changes", xlabel="Points, with 95% intervals")
-        grouped.draw(compared, self.overall.loc[["flip_rate"]], groups, len(every_group), "Flips")
         return fig
 
     def _page(self) -> dict[str, Any]:
