@@ -23,7 +23,7 @@ from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
 from stability.fitting.tasks import labels_of
-from stability.inference.intervals import Moments, effective_count, interval
+from stability.inference.intervals import Moments, effective_count, with_limits
 from stability.inference.row_sums import summing_matrix
 
 #: So many of a split's eighths are fitted.
@@ -216,8 +216,7 @@ def _rate_intervals(draws: pd.DataFrame, n_units: float, n_splits: int) -> pd.Da
         lowest=np.array(0),
         highest=np.array(1),
     )
-    low, high = interval(moments)
-    return pd.DataFrame({"value": moments.value, "low": low, "high": high}, index=draws.columns)
+    return pd.DataFrame(with_limits(moments), index=draws.columns)
 
 
 def _percentile_intervals(draws: pd.DataFrame) -> pd.DataFrame:

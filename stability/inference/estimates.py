@@ -16,7 +16,7 @@ import pandas as pd
 from stability.checks.privacy import count_people
 from stability.checks.subgroups import Subgroup, cell_codes, subgroups
 from stability.inference.auc.ranking import Ranking, rank_sets
-from stability.inference.intervals import ALPHA, Moments, difference_interval, interval
+from stability.inference.intervals import ALPHA, Moments, difference_interval, with_limits
 from stability.inference.row_sums import RowBlocks, RowSums, Sums, summing_matrix
 from stability.inference.terms import Metric, Term, row_mean
 from stability.inference.variances import NUMERICAL_ZERO, covariance, measure
@@ -65,7 +65,7 @@ def estimate(
     compared = list(compress(groups, has_rest))
 
     on_all_rows = measure(row_sums, row_sums.everything).moments
-    overall = _table([everyone], row_sums.names, [_limits(on_all_rows)])
+    overall = _table([everyone], row_sums.names, [with_limits(on_all_rows)])
     by_group = _levels(row_sums, groups)
     gaps = _gaps(row_sums, compared)
     if ranking is not None:
@@ -76,8 +76,8 @@ def estimate(
             between=auc.covariance[has_rest],
             groups=compared,
         )
-        overall = _with_metric(overall, ranking.name, _limits(auc.overall))
-        by_group = _with_metric(by_group, ranking.name, _limits(auc.inside))
+        overall = _with_metric(overall, ranking.name, with_limits(auc.overall))
+        by_group = _with_metric(by_group, ranking.name, with_limits(auc.inside))
         gaps = _with_metric(gaps, ranking.name, auc_gaps)
     return Estimates(
         overall=overall.set_index("metric")[["value", "low", "high"]],
@@ -88,24 +88,13 @@ def estimate(
     )
 
 
-def overall_moments(
-    source: RowBlocks,
-    metrics: Iterable[Metric],
-    units: np.ndarray,
-    further_variance: np.ndarray | float = 0,
+def moments_of_means(
+    values: np.ndarray, units: np.ndarray, further_variance: np.ndarray
 ) -> Moments:
-    """Return what `estimate` makes its overall intervals from.
+    """Return the moments of the means of some plain values, as quantities × rows × resamples.
 
     ``further_variance`` is added to the variance from resamples.
     """
-    row_sums = RowSums(source, metrics, cells=np.zeros(len(units), int), units=units)
-    return measure(row_sums, row_sums.everything, further_variance).moments.select(0)
-
-
-def moments_of_means(
-    values: np.ndarray, units: np.ndarray, further_variance: np.ndarray | float = 0
-) -> Moments:
-    """Do the same for the means of some plain values, as quantities × rows × resamples."""
     # A unit's rows are added up first, so that the noise that they share counts as the unit's.
     _, summing = summing_matrix(units)
     sizes = summing.sum(axis=1)
@@ -117,12 +106,13 @@ def moments_of_means(
         n_resamples=values.shape[-1],
     )
     mean = row_mean("mean", "A quantity's mean.", lambda block: Term.mean_of(block.totals))
-    return overall_moments(source, [mean], np.arange(len(sizes)), further_variance)
+    row_sums = RowSums(source, [mean], cells=np.zeros(len(sizes), int), units=np.arange(len(sizes)))
+    return measure(row_sums, row_sums.everything, further_variance).moments.select(0)
 
 
 def _levels(row_sums: RowSums, groups: Sequence[Subgroup], **labels: np.ndarray) -> pd.DataFrame:
     """Tabulate each metric on each group."""
-    batches = [_limits(measure(row_sums, sums).moments) for sums in _batches(row_sums, groups)]
+    batches = [with_limits(measure(row_sums, sums).moments) for sums in _batches(row_sums, groups)]
     sizes = np.array([len(group.rows) for group in groups], dtype=np.int64)
     people = np.array([count_people(row_sums.units[group.rows]) for group in groups], np.int64)
     return _table(groups, row_sums.names, batches, **labels, n=sizes).assign(
@@ -155,11 +145,6 @@ def _gaps(row_sums: RowSums, groups: Sequence[Subgroup]) -> pd.DataFrame:
         between = covariance(inside, outside, sums.across)
         batches.append(_contrast(inside.moments, outside.moments, between, groups))
     return _table(groups, row_sums.names, batches)
-
-
-def _limits(moments: Moments) -> Columns:
-    low, high = interval(moments)
-    return {"value": moments.value, "low": low, "high": high}
 
 
 def _contrast(

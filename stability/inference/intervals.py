@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.special import bdtr, betaincinv, ndtri, stdtrit
 
 ALPHA = 0.05
+#: The standard errors in a normal interval's margin: about 1.96.
+Z = -ndtri(ALPHA / 2)
 #: The weight of an imaginary row at the far end of the range. It gives a width to an interval
 #: whose rows all agree, and fades as real variation appears.
 PRIOR_WEIGHT = 0.1
@@ -96,6 +98,12 @@ def interval(moments: Moments, alpha: float = ALPHA) -> Limits:
     )
 
 
+def with_limits(moments: Moments) -> dict[str, np.ndarray]:
+    """Return the columns ``value``, ``low`` and ``high``."""
+    low, high = interval(moments)
+    return {"value": moments.value, "low": low, "high": high}
+
+
 def difference_interval(
     first: Moments, second: Moments, covariance: np.ndarray, alpha: float = ALPHA
 ) -> Limits:
@@ -140,12 +148,16 @@ def angle(values: np.ndarray, lowest: float | np.ndarray) -> np.ndarray:
     return np.arcsin(np.sqrt(np.clip((values - lowest) / (1 - lowest), 0, 1)))
 
 
+def bonferroni_stretch(n_comparisons: int) -> float:
+    """Return how many times wider some 95% intervals must be, for all to hold together."""
+    return -ndtri(ALPHA / 2 / max(n_comparisons, 1)) / Z
+
+
 def widened(value: np.ndarray, limit: np.ndarray, n_comparisons: int, lowest: float) -> np.ndarray:
     """Move one end of some 95% intervals out, so that all hold together, by Bonferroni's rule.
 
     It stretches the margin as an `angle`, and so needs only what a saved result keeps.
     """
-    stretch = ndtri(ALPHA / 2 / max(n_comparisons, 1)) / ndtri(ALPHA / 2)
     centre = angle(value, lowest)
-    moved = centre + stretch * (angle(limit, lowest) - centre)
+    moved = centre + bonferroni_stretch(n_comparisons) * (angle(limit, lowest) - centre)
     return lowest + (1 - lowest) * np.sin(np.clip(moved, 0, np.pi / 2)) ** 2

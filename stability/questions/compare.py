@@ -15,11 +15,13 @@ from stability.checks.arguments import check_count, check_number
 from stability.checks.privacy import shown_classes
 from stability.fitting.problem import prepare
 from stability.inference.compare import winner
-from stability.inference.compare.groups import (
+from stability.inference.compare.paired_trials import (
+    Entrant,
+    PairedTrials,
+    costs,
     figures_by_group,
-    harms_in_trials,
+    run_in_stages,
 )
-from stability.inference.compare.paired_trials import Entrant, PairedTrials, costs, run_in_stages
 from stability.inference.compare.verdict import judge, picking_rows
 from stability.kinds import Column, Features, Label, Seed, Table
 from stability.results.comparison.result import Comparison
@@ -217,7 +219,7 @@ def compare(
 
 def _has_harmful_leader(trials: PairedTrials, tolerance: float) -> bool:
     """Say whether any model that was not stopped harms a group."""
-    harmed = harms_in_trials(figures_by_group(trials), tolerance)
+    harmed = winner.harms_in_trials(figures_by_group(trials), tolerance)
     return harmed["model"].isin(trials.running).any()
 
 

@@ -200,7 +200,8 @@ class Audit(Result):
         spread = fig.axes[0]
         churn = 100 * self.by_row["disagreement"]
         weights = np.full(len(churn), 100 / len(churn))
-        spread.hist(churn, np.arange(0, churn.max() + 5.01, 5), weights=weights, color=theme.GREY)
+        edges = np.arange(0, churn.max() + 5.01, 5).tolist()
+        spread.hist(churn, edges, weights=weights, color=theme.GREY)
         spread.set_title("How flips spread over rows")
         spread.set(xlabel="A row's disagreement (%)", ylabel="Test rows (%)")
         return fig

@@ -8,7 +8,7 @@ import pandas as pd
 from stability.asking.rules import Likeliest, given_rule
 from stability.checks.labels import positions
 from stability.checks.privacy import are_enough
-from stability.inference.compare.groups import HARMS_A_GROUP, harms_in_trials
+from stability.inference.compare.winner import HARMS_A_GROUP, harms_in_trials
 from stability.inference.update import guards
 from stability.inference.update.pair import OldAndNew, are_of_one_class
 from stability.inference.update.tables import tabulate

@@ -8,24 +8,27 @@ import pytest
 from scipy import stats
 
 from stability.checks.subgroups import attribute_table
-from stability.inference.estimates import estimate, overall_moments
-from stability.inference.row_sums import RowBlocks
+from stability.inference.estimates import estimate
+from stability.inference.row_sums import RowBlocks, RowSums
 from stability.inference.terms import Term, row_mean
+from stability.inference.variances import measure
 
 RNG = np.random.default_rng(0)
 SHARE = row_mean("share", "", lambda block: block.term)
 
 
-def estimated(values, units=None, engine=estimate, **keywords):
-    """Estimate the mean of one value to a row, or of rows × resamples."""
+def in_blocks(values):
+    """Serve one value to a row, or of rows × resamples."""
 
     def block(rows):
         term = Term(values[rows]) if values.ndim == 1 else Term.mean_of(values[rows])
         return SimpleNamespace(sizes=np.ones(len(term.value)), term=term)
 
-    source = RowBlocks(block, [slice(50), slice(50, None)], np.arange(2), *values.shape[1:])
-    units = np.arange(len(values)) if units is None else units
-    return engine(source, [SHARE], units, **keywords)
+    return RowBlocks(block, [slice(50), slice(50, None)], np.arange(2), *values.shape[1:])
+
+
+def estimated(values, **keywords):
+    return estimate(in_blocks(values), [SHARE], np.arange(len(values)), **keywords)
 
 
 def test_without_resamples_a_share_gets_the_binomial_interval():
@@ -49,7 +52,8 @@ def test_the_variance_is_that_of_the_docstring():
     n = sizes.sum() ** 2 / (sizes**2).sum()
     U = n / (n - 1) * (np.bincount(units, values.mean(axis=1) - values.mean()) ** 2).sum() / 200**2
     S = (values.mean(axis=0).var(ddof=1) - values.var(axis=1, ddof=1).sum() / 200**2) / 6 + 1e-4
-    moments = estimated(values, units, overall_moments, further_variance=1e-4)
+    row_sums = RowSums(in_blocks(values), [SHARE], cells=np.zeros(200, int), units=units)
+    moments = measure(row_sums, row_sums.everything, further_variance=1e-4).moments
     assert moments.variance.item() == pytest.approx(U + S)
     freedom = (U + S) ** 2 / (U**2 / (n - 1) + S**2 / 5)
     assert moments.degrees_of_freedom.item() == pytest.approx(freedom)

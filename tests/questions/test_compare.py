@@ -16,7 +16,6 @@ from sklearn.tree import DecisionTreeClassifier
 from stability import compare, load
 from stability.fitting import loop
 from stability.inference.compare import paired_changes, winner
-from stability.inference.compare.groups import harms_in_trials
 from stability.inference.compare.linearised import TrialRows, linearise
 from stability.inference.intervals import median_interval
 from stability.results import archive
@@ -512,7 +511,7 @@ def test_many_harmless_groups_seldom_bar_a_model():
             }
             table = paired_changes.tabulate(labels, "base", known(y, 2)).reset_index()
             tables.append(table.assign(attribute="town", group=group, n=60))
-        n_barred += len(harms_in_trials(pd.concat(tables), tolerance=0.01)) > 0
+        n_barred += len(winner.harms_in_trials(pd.concat(tables), tolerance=0.01)) > 0
     assert n_barred <= 1  # with no allowance for the number of groups, it would be about 7
 
 

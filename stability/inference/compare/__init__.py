@@ -1,5 +1,5 @@
 """What serves a comparison alone.
 
-`paired_trials` makes the fits. `linearised` scores one model, `paired_changes` sets it against the
-baseline, and `groups` does so within each group. `verdict` applies the rules in `winner`.
+`paired_trials` makes the fits. `linearised` scores one model, and `paired_changes` sets it against
+the baseline. `verdict` applies the rules in `winner`.
 """

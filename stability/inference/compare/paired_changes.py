@@ -6,12 +6,12 @@ from the luck of the training rows.
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from stability.inference.audit.metrics import METRICS as AUDITED
 from stability.inference.compare.linearised import ClassScores, Linearised, TrialRows, linearise
 from stability.inference.estimates import moments_of_means
-from stability.inference.intervals import ALPHA, Moments, interval
+from stability.inference.intervals import ALPHA, Moments, bonferroni_stretch, with_limits
 
 #: What a comparison shows of the audit's metrics. A model with scores also has ``roc_auc``.
 SHOWN = [AUDITED[name] for name in ("disagreement", "kappa", "accuracy", "balanced_accuracy")]
@@ -32,7 +32,7 @@ def tabulate(
     training rows, so that part of a change's interval gets Bonferroni's allowance.
     """
     scores = scores or {}
-    allowance = (ndtri(ALPHA / 2 / n_candidates) / ndtri(ALPHA / 2)) ** 2
+    allowance = bonferroni_stretch(n_candidates) ** 2
     # A model that was stopped early is set against the baseline on the splits that it had.
     baseline_after = {
         n_splits: linearise(labels[baseline][:n_splits], rows, scores.get(baseline))
@@ -46,7 +46,7 @@ def tabulate(
         if "roc_auc" in own and "roc_auc" not in theirs:  # so the change is unknown
             theirs = theirs | {"roc_auc": own["roc_auc"]._replace(value=np.nan)}
         changes = {name: own[name].minus(theirs[name]) for name in own}
-        columns = _level_columns(_moments(own, rows.units))
+        columns = with_limits(_moments(own, rows.units))
         columns |= _change_columns(_moments(changes, rows.units, allowance), is_baseline)
         tables[model] = pd.DataFrame(columns, index=list(own))
     return pd.concat(tables, names=["model", "metric"])
@@ -63,11 +63,6 @@ def training_luck(effects: np.ndarray) -> float:
     within = effects.var(axis=1, ddof=1).mean()
     between = n_parts * effects.mean(axis=1).var(ddof=1)
     return max(within - between * (n_parts - 2) / (n_parts - 1), 0) / n_parts
-
-
-def _level_columns(level: Moments) -> dict[str, np.ndarray]:
-    low, high = interval(level)
-    return {"value": level.value, "low": low, "high": high}
 
 
 def _change_columns(change: Moments, is_baseline: bool) -> dict[str, np.ndarray]:

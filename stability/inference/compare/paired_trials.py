@@ -11,6 +11,8 @@ from tqdm import tqdm
 
 from stability.asking.rules import Likeliest, Rule
 from stability.checks.labels import counted_classes
+from stability.checks.privacy import count_people
+from stability.checks.subgroups import subgroups
 from stability.fitting.problem import Problem, Refits
 from stability.fitting.splits import Fit
 from stability.fitting.store import Arrays
@@ -22,6 +24,8 @@ from stability.inference.intervals import median_interval
 ALL_ROWS = slice(None)
 #: Hopeless models are stopped after so many splits.
 LOOKS = (2, 4)
+GROUP_COLUMNS = ["model", "attribute", "group", "n", "metric", "value", "low", "high"]
+GROUP_COLUMNS += ["change", "change_low", "change_high", "people"]
 
 
 class Entrant(NamedTuple):
@@ -196,6 +200,18 @@ def run_in_stages(
 def _seconds_per_fit(trials: PairedTrials) -> float:
     """Add up the running models' mean times to fit and predict."""
     return sum(trials.predictions[name]["seconds"].sum(axis=1).mean() for name in trials.running)
+
+
+def figures_by_group(trials: PairedTrials) -> pd.DataFrame:
+    """Tabulate every model within each group."""
+    tables = []
+    for group in subgroups(trials.problem.test_rows.attributes):
+        table = trials.tabulate(trials.entrants, group.rows).reset_index()
+        table["people"] = count_people(trials.rows.units[group.rows])
+        tables.append(table.assign(attribute=group.attribute, group=group.name, n=len(group.rows)))
+    if not tables:
+        return pd.DataFrame(columns=GROUP_COLUMNS, dtype=float)
+    return pd.concat(tables, ignore_index=True)[GROUP_COLUMNS]
 
 
 def costs(trials: PairedTrials) -> pd.DataFrame:

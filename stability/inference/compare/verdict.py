@@ -7,8 +7,8 @@ import pandas as pd
 
 from stability.fitting.problem import Problem
 from stability.inference.compare import winner
-from stability.inference.compare.groups import HARMS_A_GROUP, harms_at_full_size, harms_in_trials
 from stability.inference.compare.paired_trials import PairedTrials, decide_by_fit
+from stability.inference.compare.winner import HARMS_A_GROUP, harms_at_full_size, harms_in_trials
 from stability.inference.estimates import Estimates
 from stability.inference.update.pair import OldAndNew
 from stability.inference.update.tables import tabulate

@@ -1,4 +1,4 @@
-"""The rules by which a model collapses, is stopped, is picked, and passes or fails.
+"""The rules by which a model collapses, harms a group, is stopped, is picked, and passes or fails.
 
 A ``table`` is what `paired_changes.tabulate` returns, and ``allowed`` what `allowed_losses` does.
 """
@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from stability.checks.cautions import NEAR_COLLAPSE
 from stability.checks.privacy import Note
-from stability.inference.intervals import ALPHA
+from stability.inference.intervals import Z, widened
 
 #: The metrics on which a winner must be clearly better.
 GAINS = ["disagreement", "kappa"]
@@ -23,6 +23,10 @@ HOPE = 2
 LEANING = 0.8
 #: The balanced accuracy that leaning may cost a more accurate model before it counts as a retreat.
 SLIGHT_LOSS = 0.01
+#: The name of the test that a picked model fails if it harms a group.
+HARMS_A_GROUP = "group_accuracy"
+CHANGES = ["change", "change_low", "change_high"]
+HARM_COLUMNS = ["model", "attribute", "group", "n", *CHANGES, "at_full_size", "people"]
 
 
 class Standings(NamedTuple):
@@ -62,6 +66,33 @@ def about_retreat(name: str, table: pd.DataFrame, majority: object, true_minorit
         f" for {1 - minority:.1%} of rows, where the true share is {1 - true_minority:.1%}. Its "
         f"balanced accuracy is {balanced['value']:.1%}{change}.",
     )
+
+
+def harms_in_trials(by_group: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """Find every model's harms in a comparison's ``by_group``."""
+    if by_group.empty:
+        return pd.DataFrame(columns=HARM_COLUMNS, dtype=float)
+    changes = by_group[by_group["metric"] == "accuracy"]
+    return _clear_losses(changes.assign(at_full_size=False), tolerance)
+
+
+def harms_at_full_size(model: str, by_group: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """Find one model's harms in the ``by_group`` of an update from the baseline to it."""
+    changes = by_group[by_group["metric"] == "accuracy_change"]
+    changes = changes.rename(columns=dict(zip(["value", "low", "high"], CHANGES, strict=True)))
+    return _clear_losses(changes.assign(model=model, at_full_size=True), tolerance)
+
+
+def _clear_losses(changes: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """Keep the losses that stand after allowing for the number of groups, the surest first."""
+    best_case = widened(
+        value=changes["change"].to_numpy(),
+        limit=changes["change_high"].to_numpy(),
+        n_comparisons=len(changes) // max(changes["model"].nunique(), 1),
+        lowest=-1,
+    )
+    losses = changes[best_case < -tolerance].filter(HARM_COLUMNS)
+    return losses.sort_values("change_high", kind="stable", ignore_index=True)
 
 
 def allowed_losses(tolerance: float, auc_tolerance: float) -> pd.Series:
@@ -147,7 +178,7 @@ def _passes(room: pd.DataFrame) -> pd.Series:
 def _chance_of_passing(room: pd.DataFrame, se: pd.DataFrame) -> pd.Series:
     """Return each model's chance of passing its hardest test on the other half of the rows."""
     # The gains must be clear ones. Both halves are noisy, hence the square root of two.
-    spare = room + ndtri(ALPHA / 2) * se * room.columns.isin(GAINS)
+    spare = room - Z * se * room.columns.isin(GAINS)
     return ndtr(spare / (np.sqrt(2) * se)).min(axis=1)
 
 

@@ -62,10 +62,9 @@ def check_limit(
     limit: Limit,
     *,
     n_rows: int,
-    strict: bool,
     min_rows: int,
 ) -> pd.DataFrame:
-    """Judge by the estimate, or under ``strict`` by the far end of its interval."""
+    """Return the harm on all rows or in each group, and whether its estimate ``is_over``."""
     if limit.metric not in overall.index:
         had = ["y"] if "accuracy_change" in overall.index else []
         needs = METRICS[limit.metric].needs
@@ -81,9 +80,7 @@ def check_limit(
     else:
         harm = harms.of_groups(by_group, limit.metric)
         is_over = _groups_over(harm, most, usual=everyone["value"].item(), min_rows=min_rows)
-    return _table(
-        harm.assign(limit=limit.name, allowed=limit.allowed, guard=False), is_over, strict
-    )
+    return harm.assign(limit=limit.name, allowed=limit.allowed, guard=False, is_over=is_over)
 
 
 def _groups_over(harm: pd.DataFrame, most: float, usual: float, min_rows: int) -> pd.Series:
@@ -97,15 +94,25 @@ def _groups_over(harm: pd.DataFrame, most: float, usual: float, min_rows: int) -
     return is_over.where(harm["n"] >= min_rows, harm["at_least"] > most)
 
 
-def check_guards(
-    guards: pd.DataFrame, limits: list[Limit], class_loss: float, strict: bool
-) -> pd.DataFrame:
+def check_guards(guards: pd.DataFrame, limits: list[Limit], class_loss: float) -> pd.DataFrame:
     """Check each guard that no limit on all rows replaces. A class needs some recall to lose."""
     replaced = [limit.metric for limit in limits if not limit.on_groups]
     harm = guards[~guards["limit"].isin(replaced) & (guards["old_recall"] != 0)]
     harm = harm.assign(allowed=harm["allowed"].fillna(class_loss * harm["old_recall"]), guard=True)
     is_over = (harm["value"] > harm["allowed"] + EQUALITY_SLACK) & harm["is_real"]
-    return _table(harm, is_over, strict)
+    return harm.assign(is_over=is_over)
+
+
+def judge(harm: pd.DataFrame, strict: bool) -> pd.DataFrame:
+    """Pass each check by its estimate, or under ``strict`` by the far end of its interval."""
+    most = harm["allowed"] + EQUALITY_SLACK
+    is_within = harm["high"] <= most
+    table = harm.assign(
+        passed=is_within if strict else ~harm["is_over"],
+        clear=is_within | (harm["at_least"] > most),
+    )
+    first = ["limit", "attribute", "group", "n", "allowed", "value", "low", "high", "passed"]
+    return table[[*first, "clear", "metric", "guard", "at_least", "people"]]
 
 
 def in_doubt_of_outcomes(checks: pd.DataFrame, strict: bool) -> pd.DataFrame:
@@ -115,16 +122,6 @@ def in_doubt_of_outcomes(checks: pd.DataFrame, strict: bool) -> pd.DataFrame:
     return checks.assign(
         clear=checks["clear"] & ~is_unproven, passed=checks["passed"] & ~(is_unproven & strict)
     )
-
-
-def _table(harm: pd.DataFrame, is_over: pd.Series, strict: bool) -> pd.DataFrame:
-    most = harm["allowed"] + EQUALITY_SLACK
-    is_within = harm["high"] <= most
-    table = harm.assign(
-        passed=is_within if strict else ~is_over, clear=is_within | (harm["at_least"] > most)
-    )
-    first = ["limit", "attribute", "group", "n", "allowed", "value", "low", "high", "passed"]
-    return table[[*first, "clear", "metric", "guard", "at_least", "people"]]
 
 
 def worst_first(checks: pd.DataFrame) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from stability.asking.rules import Likeliest
 from stability.checks.labels import HANDFUL
 from stability.checks.privacy import count_people
-from stability.inference.intervals import ALPHA
+from stability.inference.intervals import ALPHA, Z
 from stability.inference.update import harms
 from stability.inference.update.metrics import METRICS, gains
 from stability.inference.update.pair import OldAndNew
@@ -118,4 +118,4 @@ def _real_losses(pair: OldAndNew) -> tuple[np.ndarray, bool]:
     chance = np.where(counted, ALPHA / 2 / counted.sum(), ALPHA)
     are_real = net > -ndtri(chance) * np.sqrt(variance)
     weights = counted / np.bincount(pair.y, minlength=n_classes).clip(1)
-    return are_real, weights @ net > -ndtri(ALPHA / 2) * np.sqrt(weights**2 @ variance)
+    return are_real, weights @ net > Z * np.sqrt(weights**2 @ variance)

@@ -62,7 +62,6 @@ def _as_harm(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
     return harm
 
 
-def clearly_harmed(by_group: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Return the groups that are clearly worse off, with the surely large harms first."""
-    harm = of_groups(by_group, metric)
+def clearly_harmed(harm: pd.DataFrame) -> pd.DataFrame:
+    """Keep those who are clearly worse off, with the surely large harms first."""
     return harm[harm["at_least"] > 0].sort_values("at_least", ascending=False, kind="stable")

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from stability.inference.auc.ranking import Ranking
 from stability.inference.estimates import Estimates, estimate
-from stability.inference.intervals import ALPHA
+from stability.inference.intervals import Z
 from stability.inference.row_sums import RowBlocks
 from stability.inference.terms import Metric
 from stability.inference.update.metrics import METRICS, negative_flips, positive_flips
@@ -38,7 +37,7 @@ def _moved_cuts(pair: OldAndNew, units: np.ndarray) -> list[OldAndNew]:
     top = pair.top
     old, new = ((side == pair.positive) - top for side in (pair.old, pair.new))
     errors = [np.linalg.norm(np.bincount(units, each)) for each in (old - new, old + new)]
-    apart, together = -ndtri(ALPHA / 2) * np.array(errors) / 2 / len(units)
+    apart, together = Z * np.array(errors) / 2 / len(units)
     moved = []
     for moves in [(apart, -apart), (-apart, apart), (together, together), (-together, -together)]:
         old, new = (

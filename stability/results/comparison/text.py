@@ -6,10 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from stability.checks.privacy import FEWEST_PEOPLE
-from stability.inference.compare.groups import (
-    CHANGES,
-    HARMS_A_GROUP,
-)
+from stability.inference.compare.winner import CHANGES, HARMS_A_GROUP
 from stability.results import grouped
 from stability.results.prose import is_vague, paragraph, points, rate, with_interval
 

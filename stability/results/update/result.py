@@ -134,17 +134,12 @@ class Update(Result):
             n_rows = n_outcomes if METRICS[limit.metric].uses_outcomes else run.n_test
             tables.append(
                 checks.check_limit(
-                    self.overall,
-                    self.by_group,
-                    limit,
-                    n_rows=n_rows,
-                    strict=strict,
-                    min_rows=min_rows,
+                    self.overall, self.by_group, limit, n_rows=n_rows, min_rows=min_rows
                 )
             )
         if len(self._guards):
-            tables.append(checks.check_guards(self._guards, given, class_loss, strict))
-        table = pd.concat(tables, ignore_index=True)
+            tables.append(checks.check_guards(self._guards, given, class_loss))
+        table = checks.judge(pd.concat(tables, ignore_index=True), strict)
         if run.outcomes_mislead:
             table = checks.in_doubt_of_outcomes(table, strict)
         return Gate(table, self, strict)

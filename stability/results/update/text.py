@@ -108,7 +108,7 @@ def _quality(overall: pd.DataFrame, run: UpdateRun) -> str:
 
 def _losers(overall: pd.DataFrame, by_group: pd.DataFrame) -> str | None:
     for metric in harms.measures(overall)[:1]:
-        losers = grouped.with_enough_people(harms.clearly_harmed(by_group, metric))
+        losers = _harmed_groups(by_group, metric)
         if len(losers):
             listed = _listed(losers, sign="", digits=digits(overall)[metric])
             return f"Some groups clearly lose. Their {METRICS[metric].harm}, in points: {listed}."
@@ -121,13 +121,17 @@ def _shifts(by_group: pd.DataFrame, gaps: pd.DataFrame) -> str | None:
     changes = by_group[by_group["metric"] == metric].reset_index(drop=True)
     if changes.empty:
         return None
-    shifted = grouped.with_enough_people(harms.clearly_harmed(by_group, metric))
+    shifted = _harmed_groups(by_group, metric)
     unlike = gaps[(gaps["metric"] == metric) & gaps["significant"]].set_index(grouped.KEYS)
     shifted = shifted[shifted.set_index(grouped.KEYS).index.isin(unlike.index)]
     if shifted.empty:
         return None
     listed = _listed(changes.loc[shifted.index], sign="+")
     return f"The share of rows that are selected clearly shifts, in points: {listed}."
+
+
+def _harmed_groups(by_group: pd.DataFrame, metric: str) -> pd.DataFrame:
+    return grouped.with_enough_people(harms.clearly_harmed(harms.of_groups(by_group, metric)))
 
 
 def _listed(groups: pd.DataFrame, sign: str, digits: int = 1) -> str:
@@ -203,7 +207,7 @@ def clear_harms(overall: pd.DataFrame, by_group: pd.DataFrame) -> pd.DataFrame:
     found = [harms.everyone(overall, "flip_rate").head(0)]
     for metric in [*harms.judged_by(overall), *overall.index.intersection(["tpr_change"])]:
         harm = pd.concat([harms.everyone(overall, metric), harms.of_groups(by_group, metric)])
-        harm = harm[harm["at_least"] > 0].sort_values("at_least", ascending=False, kind="stable")
+        harm = harms.clearly_harmed(harm)
         # Any retrain trades a little recall for precision, or the reverse.
         found.append(harm[harm["value"] > GROSS_LOSS] if metric == "tpr_change" else harm)
     return pd.concat(found, ignore_index=True)
