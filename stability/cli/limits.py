@@ -24,6 +24,24 @@ def at_most(limit: int, count: int, what: str, remedy: str) -> None:
         raise Refusal(f"Too many {what}: {count:,}, and the limit is {limit:,}. {remedy}")
 
 
+def require_few_bytes(n_bytes: int) -> None:
+    """Refuse a total, or a running count, that is over the limit."""
+    at_most(MAX_BYTES, n_bytes, "bytes once unpacked", "Audit a sample.")
+
+
+def require_few_cells(n_cells: int) -> None:
+    """Refuse a running count that is over the limit."""
+    if n_cells > MAX_CELLS:
+        raise Refusal(f"Too many cells: over the limit of {MAX_CELLS:,}. Audit a sample.")
+
+
+def require_size(n_rows: int, n_columns: int) -> None:
+    """Refuse a table with no rows, or too many cells."""
+    at_most(MAX_CELLS, n_rows * n_columns, "cells", "Audit a sample.")
+    if n_rows == 0:
+        raise Refusal("There is a header, but no rows.")
+
+
 def folded(text: str) -> str:
     """Return text without the case and spacing that people type differently."""
     return " ".join(text.casefold().split())
@@ -52,8 +70,9 @@ def listed(items: Sequence[str | int], limit: int) -> str:
     return f"{shown} and {len(items) - limit:,} more"
 
 
-def find_class(name: str, labels: dict[str, Any]) -> Any:
+def find_class(name: str, classes: Iterable[Any]) -> Any:
     """Return the class that the user meant. A number may be spelt in any way."""
+    labels = {str(label): label for label in classes}
     with suppress(ValueError):
         if name not in labels and float(name).is_integer():
             name = str(int(float(name)))

@@ -8,14 +8,13 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from stability import __version__
-from stability.cli.options import WrongArguments
-from stability.cli.refit_commands import AUDIT, COMPARE, DIAGNOSE
-from stability.cli.update_command import UPDATE
+from stability.cli.options import WrongArguments, add_commands
 
-COMMANDS = {command.name: command for command in (AUDIT, DIAGNOSE, COMPARE, UPDATE)}
+if TYPE_CHECKING:
+    from stability.cli.outputs import Output
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,12 +31,7 @@ def _parser() -> _Parser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)
-    choices = parser.add_subparsers(dest="command", required=True)
-    for command in COMMANDS.values():
-        own_parser = choices.add_parser(
-            command.name, help=command.purpose, description=command.purpose, allow_abbrev=False
-        )
-        command.add_options(own_parser)
+    add_commands(parser)
     return parser
 
 
@@ -57,8 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _stdout_kept_clear(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            output = COMMANDS[options.command].run(options)
-        output.deliver(options.report, as_json=options.json)
+            output = _run(options)
+        output.deliver(options)
     except WrongArguments as error:
         parser.error(str(error))
     except KeyboardInterrupt:
@@ -71,6 +65,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _complain(f"stability: {one_line}")
         return 1
     return output.status
+
+
+def _run(options: argparse.Namespace) -> "Output":
+    from stability.cli import refitting, updating  # --help should not wait for scikit-learn
+
+    commands = {
+        "audit": refitting.audit,
+        "diagnose": refitting.diagnose,
+        "compare": refitting.compare,
+        "update": updating.update,
+    }
+    return commands[options.command](options)
 
 
 def _complain(text: str) -> None:

@@ -47,6 +47,7 @@ BUILT_IN = {
 class Choice(NamedTuple):
     """The model that ``--model`` names, and the Python that gives it."""
 
+    name: str
     model: Any
     expression: str
     imports: tuple[str, ...]
@@ -57,7 +58,7 @@ def choose(name: str) -> Choice:
     if ":" in name:
         return _imported(name)
     model = BUILT_IN[find(name, BUILT_IN, "built-in model")]()
-    return Choice(model, describe(model), (import_line(model),))
+    return Choice(name, model, describe(model), (import_line(model),))
 
 
 def encodes_itself(model: Estimator) -> bool:
@@ -75,18 +76,23 @@ def n_encoded_cells(X: pd.DataFrame) -> int:
     return len(X) * (X.shape[1] + sum(min(n, MAX_CATEGORIES) - 1 for n in text.nunique()))
 
 
-def for_table(model: Estimator, X: pd.DataFrame, name: str) -> tuple[Any, str]:
-    """Return a model with the encoding that it needs, and a sentence that describes both."""
-    described = describe(model)
-    if encodes_itself(model):
-        if _holds_an_encoder(model):
-            model = make_pipeline(FunctionTransformer(_as_read_csv_gives), model)
-        return model, f"{described}, given the columns as they were read."
-
+def for_table(model: Estimator, X: pd.DataFrame, name: str) -> Any:
+    """Return a model with the encoding that it needs."""
+    if _holds_an_encoder(model):
+        return make_pipeline(FunctionTransformer(_as_read_csv_gives), model)
+    if has_anchor(model):
+        return model
     sparse = name in ("logistic", "tree", "forest") and n_encoded_cells(X) > MAX_DENSE_CELLS
-    return Pipeline([("encode", table_encoder(X, sparse)), ("model", model)]), (
-        f"{described}. In each fit, numbers and dates are standardised, with the median and a flag "
-        f"for missing ones, and categories are one-hot encoded, "
+    return Pipeline([("encode", table_encoder(X, sparse)), ("model", model)])
+
+
+def in_words(model: Estimator) -> str:
+    """Describe a model, and the encoding that `for_table` gives it."""
+    if encodes_itself(model):
+        return f"{describe(model)}, given the columns as they were read."
+    return (
+        f"{describe(model)}. In each fit, numbers and dates are standardised, with the median and "
+        "a flag for missing ones, and categories are one-hot encoded, "
         f"at most {MAX_CATEGORIES} to a column."
     )
 
@@ -111,7 +117,7 @@ def _imported(name: str) -> Choice:
             model = model()
             expression += "()"
     require_classifier(model)
-    return Choice(model, expression, (f"import {name.partition(':')[0]}",))
+    return Choice(name, model, expression, (f"import {name.partition(':')[0]}",))
 
 
 def _attribute(name: str) -> Any:

@@ -1,7 +1,6 @@
 """What the command writes, and the checks that it can, made before any fit."""
 
 import json
-import math
 import os
 import shlex
 import sys
@@ -19,6 +18,7 @@ import pandas as pd
 
 from stability.checks.privacy import WITHHELD
 from stability.cli.limits import Refusal
+from stability.cli.reading.columns import ColumnReader
 from stability.fitting.store import write_atomically
 from stability.results.base import Result
 from stability.results.page import Origin
@@ -35,8 +35,8 @@ class Output:
     origin: Origin
     #: Keywords for the result's ``_page``.
     for_page: dict[str, Any] = field(default_factory=dict)
-    #: Files to write besides the report.
-    files: dict[Path, bytes] = field(default_factory=dict)
+    #: The columns that help to recognise each row, for ``--rows``.
+    known: pd.DataFrame | None = None
     #: Printed after the result, but not after its JSON.
     closing: str = ""
     #: Entries to add to its JSON.
@@ -44,17 +44,21 @@ class Output:
     #: The command's exit status.
     status: int = 0
 
-    def deliver(self, report: Path | None, as_json: bool) -> None:
+    def deliver(self, options: Namespace) -> None:
         """Print, and then write, so that a failed write does not lose the result."""
         result = self.result
-        if as_json:
+        if options.json:
             text = _json(result, self.for_json)
         else:
             text = result._view().in_brief(result._cautions) + self.closing
         print(printable_lines(text), flush=True)
-        page = {report: result._html(self.origin, **self.for_page)} if report else {}
+        files = {}
+        if options.report:
+            files[options.report] = result._html(self.origin, **self.for_page)
+        if options.rows:
+            files[options.rows] = _as_csv(self.known, result._tables["by_row"])
         failures = []
-        for path, content in (page | self.files).items():
+        for path, content in files.items():
             try:
                 write_atomically(path.resolve(), content)
                 tell(f"Wrote {path}")
@@ -64,10 +68,22 @@ class Output:
             raise OSError(" ".join(failures))
 
 
-def command_line(options: Namespace, is_shared: Callable[[str], bool]) -> str:
+def origin_of(options: Namespace, reader: ColumnReader, target: str | None) -> Origin:
+    """Return what a page says of the command and its files."""
+    return Origin(
+        command=_command_line(options, reader),
+        file=reader.first.name,
+        target=target,
+        model=options.model,
+        reading=reader.notes,
+        checksums=[grid.checksum for grid in reader.grids],
+    )
+
+
+def _command_line(options: Namespace, reader: ColumnReader) -> str:
     """Return the command as a page prints it. Some of its options quote the file's cells."""
     cells = filter(None, [*options.missing, *options.not_missing, options.positive])
-    private = [cell for cell in cells if not is_shared(cell)]
+    private = [cell for cell in cells if not reader.is_shared(cell)]
     words = []
     for word in options.words:
         flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
@@ -96,10 +112,10 @@ def ask_quietly(
     return result
 
 
-def check(outputs: dict[str, Path | None], inputs: list[Path]) -> None:
+def check(options: Namespace, inputs: list[Path]) -> None:
     """Refuse an output that cannot be written, or that would replace an input or another output."""
     taken = {path: "an input" for path in inputs}
-    for flag, path in outputs.items():
+    for flag, path in {"--report": options.report, "--rows": options.rows}.items():
         if path is None:
             continue
         clash = _clash(path, taken)
@@ -145,8 +161,9 @@ def _is_open(path: Path) -> bool:
     return False
 
 
-def as_csv(known: pd.DataFrame, by_row: pd.DataFrame) -> bytes:
+def _as_csv(known: pd.DataFrame, by_row: pd.DataFrame) -> bytes:
     """Write a table so that a spreadsheet shows its text as text, and in the right encoding."""
+    known = known.loc[:, ~known.columns.duplicated()]  # an identifier may be in --by too
     clashes = {name: f"{name} (input)" for name in ("line", *by_row)}
     rows = pd.concat([known.rename(columns=clashes), by_row], axis=1)
     safe = rows.reset_index().astype(object).map(_not_a_formula).rename(columns=_not_a_formula)
@@ -166,14 +183,5 @@ def _json(result: Result, further: dict[str, Any]) -> str:
         if name != "by_row" and not name.startswith("_"):
             found[name] = table.to_dict("index" if table.index.name else "records")
     found |= {"summary": result.summary, "warnings": result.warnings, "settings": result.settings}
-    return json.dumps(_without_nan(found | further), indent=1, allow_nan=False)
-
-
-def _without_nan(value: object) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value
+    strict = json.loads(json.dumps(found | further), parse_constant=lambda nan_or_infinity: None)
+    return json.dumps(strict, indent=1)

@@ -44,7 +44,6 @@ class Rung(NamedTuple):
 
 
 def build(
-    name: str,
     choice: model_choice.Choice,
     X: pd.DataFrame,
     y: pd.Series,
@@ -55,9 +54,9 @@ def build(
 
     Every rung decides as the chosen model does, or else by the user's ``threshold`` or ``top``.
     """
-    ladder = _Ladder(name, choice, X)
-    rungs = {name: ladder.rung(choice.model, choice.expression)}
-    baseline = rungs[name].model
+    ladder = _Ladder(choice, X)
+    rungs = {choice.name: ladder.rung(choice.model, choice.expression)}
+    baseline = rungs[choice.name].model
     tried = trial(baseline, X, y)
     rungs |= ladder.shrunken()
     if seed_slots(ladder.classifier.model) and not _ignores_its_seed(baseline, tried, X, y):
@@ -90,8 +89,7 @@ def build(
 class _Ladder:
     """Makes each kind of rung from the chosen model, and notes those that it cannot."""
 
-    def __init__(self, name: str, choice: model_choice.Choice, X: pd.DataFrame) -> None:
-        self.name = name
+    def __init__(self, choice: model_choice.Choice, X: pd.DataFrame) -> None:
         self.choice = choice
         self.X = X
         self.notes: list[str] = []
@@ -102,7 +100,7 @@ class _Ladder:
 
     def rung(self, model: Estimator, expression: str, *imports: str) -> Rung:
         """Give a variant of the chosen model the same encoding."""
-        encoded, _ = model_choice.for_table(model, self.X, self.name)
+        encoded = model_choice.for_table(model, self.X, self.choice.name)
         note = AS_READ if model_choice.encodes_itself(self.choice.model) else ENCODED
         return Rung(encoded, expression, (*self.choice.imports, *imports), note)
 
@@ -130,9 +128,7 @@ class _Ladder:
 
     def other_models(self, tried: set[str]) -> dict[str, Rung]:
         """Offer the steady models that are not among those ``tried``."""
-        logistic = LogisticRegression(max_iter=1000)
-        parameter, value = stronger_settings(logistic)[1]  # ten times its usual penalty
-        others = {f"logistic, {parameter}={value}": logistic.set_params(**{parameter: value})}
+        others = {"logistic, C=0.1": LogisticRegression(C=0.1, max_iter=1000)}
         if model_choice.n_encoded_cells(self.X) > model_choice.MAX_DENSE_CELLS:
             self.notes.append("StableClassifier is for small tables, and is not tried on this one.")
         elif type(self.classifier.model) is not StableClassifier:
@@ -148,12 +144,12 @@ class _Ladder:
             model = clone(self.decider.model).set_params(estimator=model)
             code = f"clone({self._expression_of(self.decider)}).set_params(estimator={code})"
             imports += [*self.choice.imports, IMPORT_CLONE]
-        encoded, _ = model_choice.for_table(model, self.X, "logistic")
+        encoded = model_choice.for_table(model, self.X, "logistic")
         return Rung(encoded, code, tuple(imports), ENCODED)
 
     def _changed(self, parameter: str, value: object, code: str, *imports: str) -> Rung:
         model = clone(self.choice.model).set_params(**{parameter: value})
-        if ":" not in self.name:  # a built-in model's repr is its code
+        if ":" not in self.choice.name:  # a built-in model's repr is its code
             return self.rung(model, describe(model))
         # A step's name may hold a space.
         keyword = (

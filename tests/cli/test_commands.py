@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from stability import __version__, audit
-from stability.cli import limits, model_choice, outputs, refit_commands, remedies
+from stability.cli import limits, model_choice, options, outputs, remedies
 from stability.cli.main import main
 from stability.cli.model_choice import table_encoder
 from stability.fitting import loop
@@ -192,7 +192,7 @@ def test_compare_leaves_out_a_rung_that_cannot_be_fitted_and_needs_labels(run):
 )
 def test_each_rungs_line_of_python_builds_that_rung(run, monkeypatch, name):
     monkeypatch.setattr(remedies, "trial", lambda *_: remedies.Trial())
-    rungs, _ = remedies.build(name, model_choice.choose(name), LOANS[["score"]], LOANS["defaulted"])
+    rungs, _ = remedies.build(model_choice.choose(name), LOANS[["score"]], LOANS["defaulted"])
     assert len({rung.code for rung in rungs.values()}) == len(rungs) >= 7
     for rung in rungs.values():
         exec(rung.code, scope := {})
@@ -371,7 +371,7 @@ def test_the_version_is_the_installed_one(run):
 
 
 def test_the_command_offers_every_scheme():
-    assert list(SCHEMES) == refit_commands.SCHEMES
+    assert list(SCHEMES) == options.SCHEMES
 
 
 def test_a_threshold_flag_and_a_thresholded_model_agree(run):

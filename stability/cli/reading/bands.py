@@ -13,7 +13,13 @@ from stability.cli.reading.columns import all_whole
 MAX_NUMERIC_GROUPS = 12
 
 
-def bands(values: pd.Series, units: pd.Series | None, notes: list[str]) -> ExtensionArray:
+def in_bands(columns: pd.DataFrame, units: pd.Series | None, notes: list[str]) -> pd.DataFrame:
+    """Return each column as groups."""
+    banded = {name: _bands(values, units, notes) for name, values in columns.items()}
+    return pd.DataFrame(banded, columns.index)
+
+
+def _bands(values: pd.Series, units: pd.Series | None, notes: list[str]) -> ExtensionArray:
     """Return a column as groups. Many numbers or dates are cut into quarters."""
     if values.dtype.kind not in "fM":
         what = f"groups in {values.name!r}"
@@ -39,6 +45,6 @@ def bands(values: pd.Series, units: pd.Series | None, notes: list[str]) -> Exten
 
 
 def could_be_codes(values: pd.Series) -> bool:
-    """Say whether a column that `bands` would cut is of whole numbers that mostly repeat."""
+    """Say whether a column that `in_bands` would cut is of whole numbers that mostly repeat."""
     is_whole = values.dtype.kind == "f" and all_whole(values)
     return is_whole and MAX_NUMERIC_GROUPS < values.nunique() <= values.count() / 2

@@ -1,4 +1,4 @@
-"""From the grids of one or two files to a frame of numbers, dates and categories."""
+"""From one or two files to a frame of numbers, dates and categories."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from stability.checks.privacy import are_enough, count_people
 from stability.cli.limits import find, folded
-from stability.cli.reading.files import name_of
+from stability.cli.reading import files
 from stability.cli.reading.grid import Grid
 from stability.cli.reading.text_column import FEW_VALUES, TextColumn
 
@@ -38,41 +38,54 @@ class ReadingOptions(NamedTuple):
 
 
 class ColumnReader:
-    """Gives the columns of some files their types: `add` each one, then ask for the `frame`.
+    """Reads some files, and gives their columns types: `add` each one, then ask for the `frame`.
 
-    A column that can go two ways, such as 1.250 or 01/02/2024, follows the others.
+    ``target`` helps to find the header. A column that can go two ways, such as 1.250 or
+    01/02/2024, follows the others.
     """
 
     def __init__(
-        self, grids: Sequence[Grid], paths: Sequence[Path], options: ReadingOptions
+        self, paths: Sequence[Path], target: str, groups: str | None, options: ReadingOptions
     ) -> None:
-        self.grids = grids
-        self.paths = paths
+        verbatim = [*options.categories, groups or ""]
+        self.grids = grids = [
+            files.read(path, target, options.sheet, options.encoding, verbatim) for path in paths
+        ]
+        #: The file whose header spells the columns' names.
+        self.first = grids[0]
+        #: The column that names each row's unit.
+        self.groups = groups and self.find(groups)
         self.options = options
         self.notes = [note for grid in grids for note in grid.notes]
         #: For each row, the number of its file, and its line there.
         self.source = np.repeat(np.arange(len(grids)), [len(grid.lines) for grid in grids])
-        self.lines = np.concatenate([grid.lines for grid in grids])
+        self.lines = pd.Index(np.concatenate([grid.lines for grid in grids]), name="line")
         self.missing = MISSING.union(map(folded, options.missing))
         self.missing -= set(map(folded, options.not_missing))
-        self.categories = {find(name, grids[0].columns, "column") for name in options.categories}
-        self.categories.update(grids[0].categorical)
+        self.categories = {*self.find_all(options.categories), *self.first.categorical}
 
+        #: Each column as floats, as dates or as text.
         self.values: dict[str, Any] = {}
-        #: Each column is a "number", a "date" or "text".
-        self.kinds: dict[str, str] = {}
         #: The columns that came as text, kept for identifiers, which a float would round.
         self.text_columns: dict[str, TextColumn] = {}
-        #: The columns of text that hardly repeats, which were left untidied.
+        #: The columns of text that hardly repeats, which were left as they are written.
         self.free_text: list[str] = []
         #: The columns that a later file lacks.
         self.absent: set[str] = set()
         #: The conventions of the columns that can go only one way.
         self.seen: dict[str, set[str]] = {"number": set(), "date": set()}
 
+    def find(self, name: str) -> str:
+        """Return the column that the user meant."""
+        return find(name, self.first.columns, "column")
+
+    def find_all(self, names: Sequence[str]) -> list[str]:
+        """Return the columns that the user meant, each once."""
+        return list(dict.fromkeys(map(self.find, names)))
+
     def where(self, row: int) -> str:
         """Name a row's file and line."""
-        return f"{name_of(self.paths[self.source[row]])}, line {self.lines[row]}"
+        return f"{self.grids[self.source[row]].name}, line {self.lines[row]}"
 
     def add(self, name: str, *, as_text: bool = False, is_needed: bool = True) -> None:
         """Read one column. ``as_text`` keeps even its case. Free text is tidied only if needed."""
@@ -84,19 +97,17 @@ class ColumnReader:
             self._add_stored_numbers(name, parts)
             return
         if not is_category and stored_as == {"M"}:
-            self.kinds[name] = "date"
             self.values[name] = np.concatenate([part.astype("datetime64[us]") for part in parts])
             return
 
         cells = pd.concat(map(_as_written, parts)) if len(parts) > 1 else _as_written(parts[0])
         if not (is_needed or is_category) and self._is_free_text(name, cells[: len(parts[0])]):
-            self.kinds[name] = "text"
             self.values[name] = cells.array
             self.free_text.append(name)
             return
         column = TextColumn(name, cells, self.missing, self.where)
         if not is_category:
-            column.interpret(may_be_numbers=name not in self.grids[0].text)
+            column.interpret(may_be_numbers=name not in self.first.text)
         self._add_text_column(column, as_text)
 
     def frame(self) -> pd.DataFrame:
@@ -106,11 +117,11 @@ class ColumnReader:
                 self._settle(column)
         if "," in self.seen["number"]:
             self.notes.append("Found numbers with decimal commas.")
-        return pd.DataFrame(self.values, pd.Index(self.lines, name="line"), copy=False)
+        return pd.DataFrame(self.values, self.lines, copy=False)
 
     def written(self, name: str) -> Any:
         """Return an identifier as the file has it."""
-        if self.kinds[name] == "text":
+        if self.values[name].dtype.kind == "O":
             return self.values[name]
         if name in self.text_columns:
             return self.text_columns[name].as_text()
@@ -118,17 +129,17 @@ class ColumnReader:
 
     def unread(self, name: str) -> pd.Series:
         """Return a column of the first file as it is stored, but for the missing cells."""
-        cells = self.grids[0].columns[name]
+        cells = self.first.columns[name]
         if cells.dtype.kind in "fM":
             return cells
         repeated = cells[cells.duplicated()].unique()  # a lone cell joins no rows
         missing = [cell for cell in repeated if folded(str(cell)) in {"", *self.missing}]
         return cells.mask(cells.isin(missing))
 
-    def is_shared(self, cell: str, groups: str | None) -> bool:
+    def is_shared(self, cell: str) -> bool:
         """Say whether enough people have a cell, in some column of the first file, to print it."""
-        grid = self.grids[0]
-        units = grid.columns[groups].to_numpy() if groups else grid.lines
+        grid = self.first
+        units = grid.columns[self.groups].to_numpy() if self.groups else grid.lines
         columns = map(_as_written, grid.columns.values())
         return any(are_enough(count_people(units[column == cell])) for column in columns)
 
@@ -142,14 +153,12 @@ class ColumnReader:
         values = np.concatenate([part.astype(float) for part in parts])
         missing_codes = pd.to_numeric(list(self.options.missing), errors="coerce")
         values[np.isinf(values) | np.isin(values, missing_codes)] = np.nan
-        self.kinds[name] = "number"
         self.values[name] = values
         self.seen["number"].add(".")
 
     def _add_text_column(self, column: TextColumn, as_text: bool) -> None:
         name = column.name
         self.text_columns[name] = column
-        self.kinds[name] = column.kind
         if column.note:
             self.notes.append(column.note)
         if as_text:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stability.cli.limits import Refusal, folded
+from stability.cli.limits import Refusal, folded, require_size
 from stability.cli.reading.decoding import Text
-from stability.cli.reading.grid import Grid, require_size
+from stability.cli.reading.grid import Grid
 from stability.cli.reading.layout import DELIMITERS, Layout, find_layout, lines_of, rows_of
 from stability.cli.reading.spellings import DECIMAL_POINT
 
@@ -58,7 +58,7 @@ def parse(text: Text, target: str, verbatim: Iterable[str]) -> Grid:
         columns=layout.header.named_columns(body.table),
         lines=body.lines,
         description=f"{text.encoding} text separated by {DELIMITERS[layout.delimiter]}",
-        pandas_reader=partial(_read_untidied, body.text, layout),
+        pandas_reader=partial(_read_with_defaults, body.text, layout),
         # With another delimiter, the numbers themselves must show their decimal mark.
         decimal="." if layout.delimiter == "," else None,
         notes=[*text.notes, *layout.header.notes()],
@@ -167,7 +167,7 @@ def _require_no_joined_rows(
             )
 
 
-def _read_untidied(rows: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
+def _read_with_defaults(rows: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
     """Read the rows with pandas' own defaults, for a fitted model."""
     data = layout.header_text + rows
     if b' "' in data:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from stability.cli import limits
-from stability.cli.limits import Refusal
+from stability.cli.limits import Refusal, require_few_bytes, require_few_cells
 from stability.cli.reading import delimited, typed_files
 from stability.cli.reading.decoding import decode
 from stability.cli.reading.grid import Grid
 from stability.cli.reading.layout import DELIMITERS
-from stability.cli.reading.unpacked_size import BLOCK, require_few_bytes, require_few_cells
+from stability.cli.reading.unpacked_size import BLOCK
 
 STANDARD_INPUT = Path("-")
 # How each kind of file starts.
@@ -37,11 +37,13 @@ def read(
     verbatim: Iterable[str] = (),
 ) -> Grid:
     """Read a file. ``target`` helps to find the header, and ``verbatim`` columns stay as text."""
-    if path != STANDARD_INPUT and path.is_dir():
+    name = path.name
+    if path == STANDARD_INPUT:
+        name = "standard input"
+    elif path.is_dir():
         raise Refusal(f"{path} is not a file.")
-    if path != STANDARD_INPUT and not path.exists():
+    elif not path.exists():
         raise Refusal(f"{path} does not exist.")
-    name = name_of(path)
     try:
         with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
             checksum = _unpack(path, into=file)
@@ -52,13 +54,9 @@ def read(
         raise Refusal(f"{name} cannot be read. {type(error).__name__}: {error}") from error
     shape = f"{len(grid.lines):,} rows and {len(grid.columns):,} columns"
     grid.notes.insert(0, f"Read {name} as {grid.description}: {shape}.")
+    grid.name = name
     grid.checksum = f"{checksum} ({name})"
     return grid
-
-
-def name_of(path: Path) -> str:
-    """Return what messages and reports call a file."""
-    return "standard input" if path == STANDARD_INPUT else path.name
 
 
 def _unpack(path: Path, into: IO[bytes]) -> str:

@@ -6,9 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from stability.cli import limits
-from stability.cli.limits import Refusal
-
 
 @dataclass
 class Grid:
@@ -28,16 +25,11 @@ class Grid:
     categorical: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
     index: list[str] = field(default_factory=list)
+    #: What messages and reports call the file, and its SHA-256.
+    name: str = ""
     checksum: str = ""
 
     def as_pandas_reads(self, missing: Sequence[str], decimal: str) -> pd.DataFrame:
-        """Return the same rows untidied, as a model that was fitted through pandas knows them."""
+        """Return the same rows as a model that was fitted through pandas knows them."""
         frame = self.pandas_reader(na_values=list(missing), decimal=decimal)
         return frame.set_axis(pd.Index(self.lines, name="line"))
-
-
-def require_size(n_rows: int, n_columns: int) -> None:
-    """Refuse a table with no rows, or too many cells."""
-    limits.at_most(limits.MAX_CELLS, n_rows * n_columns, "cells", "Audit a sample.")
-    if n_rows == 0:
-        raise Refusal("There is a header, but no rows.")

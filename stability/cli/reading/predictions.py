@@ -72,7 +72,7 @@ def _positive_class(asked: str, spellings: dict[str, Label]) -> Label:
         return {"0": 0, "1": 1}.get(spelling(asked), asked)
     if spelling(asked) in spellings:
         return spellings[spelling(asked)]
-    return find_class(asked, {str(label): label for label in spellings.values()})
+    return find_class(asked, spellings.values())
 
 
 def _respelt(column: pd.Series, spellings: dict[str, Any], are_classes: bool) -> pd.Series:

@@ -40,9 +40,10 @@ LEAK = 0.1
 LEAK_ROWS = 10_000
 
 
-def identifies(values: pd.Series, kind: str) -> bool:
+def identifies(values: pd.Series) -> bool:
     """Say whether a column names its rows, rather than describes them."""
-    if kind == "date" or (kind == "number" and not all_whole(values)):
+    is_number = values.dtype.kind in "fi"
+    if values.dtype.kind == "M" or (is_number and not all_whole(values)):
         return False
     present = values.dropna()
     n_distinct = present.nunique()
@@ -51,7 +52,7 @@ def identifies(values: pd.Series, kind: str) -> bool:
     # A product's or a branch's number is a category; a person's has only a few rows.
     if NAMED_AS_ID.search(str(values.name)) and n_distinct > len(present) / MAX_ROWS_PER_ID:
         return True
-    if kind == "text":
+    if not is_number:
         return n_distinct > len(present) / 2
     # Row numbers are distinct and close together, even after a shuffle.
     is_dense = np.ptp(present) < 2 * len(present) or values.name in ROW_NUMBERS
@@ -105,9 +106,14 @@ def _pairs_of_one_value(values: pd.Series, order: np.ndarray) -> np.ndarray:
     return np.column_stack([order, previous])[is_paired][-LEAK_ROWS:].astype(int)
 
 
-def _share_class(pairs: np.ndarray, labels: np.ndarray) -> bool:
+def _chance_of_differing(labels: np.ndarray) -> float:
+    """Return how often two rows that are drawn at random differ in class."""
     shares = np.bincount(labels) / len(labels)
-    by_chance = (1 - (shares**2).sum()) * len(pairs)
+    return 1 - (shares**2).sum()
+
+
+def _share_class(pairs: np.ndarray, labels: np.ndarray) -> bool:
+    by_chance = _chance_of_differing(labels) * len(pairs)
     n_differing = np.count_nonzero(np.diff(labels[pairs]))
     return by_chance >= 10 and n_differing < SHARED_CLASS * by_chance
 
@@ -151,8 +157,7 @@ def _leaks(column: pd.Series, labels: np.ndarray) -> bool:
     differs = np.diff(labels[order]) != 0
     if is_text:  # categories have no order, so only rows of one category are neighbours
         differs = differs[np.diff(values[order]) == 0]
-    shares = np.bincount(labels) / len(labels)
-    by_chance = (1 - (shares**2).sum()) * len(differs)
+    by_chance = _chance_of_differing(labels) * len(differs)
     has_evidence = 2 * len(differs) > len(labels) and by_chance >= 10
     return has_evidence and differs.sum() < LEAK * by_chance
 

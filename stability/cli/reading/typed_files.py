@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stability.cli import limits
-from stability.cli.limits import Refusal
+from stability.cli.limits import Refusal, find, require_few_bytes, require_few_cells, require_size
 from stability.cli.reading import unpacked_size
-from stability.cli.reading.grid import Grid, require_size
+from stability.cli.reading.grid import Grid
 from stability.cli.reading.header import (
     SAMPLE_ROWS,
     Header,
@@ -80,7 +79,7 @@ def _choose_sheet(book: Any, target: str, asked: str | None) -> Any:
     """Return the sheet that the user named, or else the one with the target, or else the first."""
     names = [sheet.title for sheet in book.worksheets]
     if asked:
-        return book[limits.find(asked, names, "sheet")]
+        return book[find(asked, names, "sheet")]
     with_target = [
         name
         for name in names
@@ -99,8 +98,8 @@ def _values_by_line(sheet: Any, header: Header) -> dict[int, tuple[object, ...]]
         if row.line > header.line and header.is_data(row):
             by_line[row.line] = row.values[: header.width]
             n_characters += len("".join(row.cells))
-            unpacked_size.require_few_cells(len(by_line) * header.width)
-            unpacked_size.require_few_bytes(n_characters)
+            require_few_cells(len(by_line) * header.width)
+            require_few_bytes(n_characters)
     return by_line
 
 

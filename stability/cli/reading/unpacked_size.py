@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING
 
 from stability.cli import limits
+from stability.cli.limits import require_few_bytes, require_few_cells
 
 if TYPE_CHECKING:
     from pyarrow import Array
@@ -19,19 +20,6 @@ VALUE_END = re.compile(rb"</(?<!></)(?:\w+:)?[vt]>(?:</(?:\w+:)?is>)?</(?:\w+:)?
 #: Rows of Parquet to unpack at a time, where their text is spelt out and where it is in codes.
 FEW_ROWS = 256
 MANY_ROWS = 2**20
-
-
-def require_few_bytes(n_bytes: int) -> None:
-    """Refuse a total, or a running count, that is over the limit."""
-    limits.at_most(limits.MAX_BYTES, n_bytes, "bytes once unpacked", "Audit a sample.")
-
-
-def require_few_cells(n_cells: int) -> None:
-    """Refuse a running count that is over the limit."""
-    if n_cells > limits.MAX_CELLS:
-        raise limits.Refusal(
-            f"Too many cells: over the limit of {limits.MAX_CELLS:,}. Audit a sample."
-        )
 
 
 def check_workbook(archive: zipfile.ZipFile) -> None:
