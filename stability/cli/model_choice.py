@@ -50,15 +50,22 @@ class Choice(NamedTuple):
     name: str
     model: Any
     expression: str
-    imports: tuple[str, ...]
+    import_line: str
 
 
 def choose(name: str) -> Choice:
     """Make a built-in model, or import the user's."""
-    if ":" in name:
-        return _imported(name)
-    model = BUILT_IN[find(name, BUILT_IN, "built-in model")]()
-    return Choice(name, model, describe(model), (import_line(model),))
+    if ":" not in name:
+        model = BUILT_IN[find(name, BUILT_IN, "built-in model")]()
+        return Choice(name, model, describe(model), import_line(model))
+    model = load(name, "--model")
+    expression = name.replace(":", ".")
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        with _loading(name, "--model"):
+            model = model()
+        expression += "()"
+    require_classifier(model)
+    return Choice(name, model, expression, f"import {name.partition(':')[0]}")
 
 
 def encodes_itself(model: Estimator) -> bool:
@@ -103,27 +110,12 @@ def _as_read_csv_gives(X: pd.DataFrame) -> pd.DataFrame:
     return X.astype({name: column.cat.categories.dtype for name, column in categories})
 
 
-def load_fitted(name: str, flag: str) -> Any:
-    """Import a fitted model, or a function from a table's rows to predictions."""
-    with _loading(name, flag):
-        return _attribute(name)
-
-
-def _imported(name: str) -> Choice:
-    expression = name.replace(":", ".")
-    with _loading(name, "--model"):
-        model = _attribute(name)
-        if isinstance(model, type) or not hasattr(model, "fit"):
-            model = model()
-            expression += "()"
-    require_classifier(model)
-    return Choice(name, model, expression, (f"import {name.partition(':')[0]}",))
-
-
-def _attribute(name: str) -> Any:
+def load(name: str, flag: str) -> Any:
+    """Import what ``module:name`` names, looking in the current folder first."""
     module, _, attribute = name.partition(":")
     sys.path.insert(0, os.getcwd())
-    return getattr(import_module(module), attribute)
+    with _loading(name, flag):
+        return getattr(import_module(module), attribute)
 
 
 @contextmanager

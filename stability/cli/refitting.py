@@ -16,11 +16,11 @@ from stability.cli import limits, model_choice, outputs, remedies
 from stability.cli.options import WrongArguments
 from stability.cli.outputs import Output
 from stability.cli.reading import suspects, table
-from stability.cli.reading.columns import ReadingOptions
+from stability.cli.reading.files import ReadingOptions
 from stability.results.base import Result
 
 #: The options that go to the reader as they are.
-READING = ("by", "groups", "drop", "keep", *ReadingOptions._fields)
+READING = ("by", "drop", "keep", *ReadingOptions._fields)
 Kind = TypeVar("Kind", bound=Result)
 
 

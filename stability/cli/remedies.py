@@ -102,7 +102,7 @@ class _Ladder:
         """Give a variant of the chosen model the same encoding."""
         encoded = model_choice.for_table(model, self.X, self.choice.name)
         note = AS_READ if model_choice.encodes_itself(self.choice.model) else ENCODED
-        return Rung(encoded, expression, (*self.choice.imports, *imports), note)
+        return Rung(encoded, expression, (self.choice.import_line, *imports), note)
 
     def shrunken(self) -> dict[str, Rung]:
         """Strengthen the parameter that shrinks the classifier, in a few steps."""
@@ -143,7 +143,7 @@ class _Ladder:
         if self.decider is not None:
             model = clone(self.decider.model).set_params(estimator=model)
             code = f"clone({self._expression_of(self.decider)}).set_params(estimator={code})"
-            imports += [*self.choice.imports, IMPORT_CLONE]
+            imports += [self.choice.import_line, IMPORT_CLONE]
         encoded = model_choice.for_table(model, self.X, "logistic")
         return Rung(encoded, code, tuple(imports), ENCODED)
 

@@ -17,7 +17,8 @@ from stability.cli.options import GATE_FAILED, WrongArguments
 from stability.cli.outputs import Output
 from stability.cli.reading import predictions, suspects
 from stability.cli.reading.bands import could_be_codes, in_bands
-from stability.cli.reading.columns import ColumnReader, ReadingOptions
+from stability.cli.reading.columns import ColumnReader
+from stability.cli.reading.files import ReadingOptions
 from stability.cli.reading.for_fitted_models import as_pandas_reads, with_their_columns
 from stability.inference.update.checks import require_limitable
 
@@ -45,7 +46,7 @@ def update(options: Namespace) -> Output:
     outputs.check(options, inputs=[options.file])
 
     how = ReadingOptions(**{name: getattr(options, name) for name in ReadingOptions._fields})
-    reader = ColumnReader([options.file], _name_in_header(options), options.groups, how)
+    reader = ColumnReader([options.file], _name_in_header(options), how)
     models, labelled = _models_and_columns(options, reader)
     limits_groups = options.group_limit or any("by" in NEEDS.get(name, ()) for name in limits)
     arguments = _arguments(options, reader, models, labelled, limits_groups)
@@ -110,7 +111,7 @@ def _models_and_columns(
     labelled = {"y": reader.find(options.target)} if options.target else {}
     for side, name in {"old": options.old, "new": options.new}.items():
         if MODEL.fullmatch(name) and name not in reader.first.columns:
-            models[side] = model_choice.load_fitted(name, f"--{side}")
+            models[side] = model_choice.load(name, f"--{side}")
         else:
             labelled[side] = reader.find(name)
     if options.old == options.new or len(set(labelled.values())) < len(labelled):

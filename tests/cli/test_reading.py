@@ -457,7 +457,8 @@ def test_distinct_numbers_that_start_with_holes_are_no_names(read):
 
 def as_pandas_reads(tmp_path, content, missing=(), decimal="."):
     (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
-    return files.read(tmp_path / "data", "paid").as_pandas_reads(missing, decimal)
+    grid = files.read(tmp_path / "data", "paid", files.ReadingOptions())
+    return grid.as_pandas_reads(missing, decimal)
 
 
 UNTIDY = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from stability.checks.privacy import are_enough, count_people
 from stability.cli.limits import find, folded
 from stability.cli.reading import files
+from stability.cli.reading.files import ReadingOptions
 from stability.cli.reading.grid import Grid
 from stability.cli.reading.text_column import FEW_VALUES, TextColumn
 
@@ -25,18 +26,6 @@ CHOICES = {
 WORDING = {".": "decimal points", ",": "decimal commas", "dmy": "day first", "mdy": "month first"}
 
 
-class ReadingOptions(NamedTuple):
-    """The options that settle how a file is read."""
-
-    categories: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    not_missing: Sequence[str] = ()
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-
-
 class ColumnReader:
     """Reads some files, and gives their columns types: `add` each one, then ask for the `frame`.
 
@@ -44,17 +33,12 @@ class ColumnReader:
     01/02/2024, follows the others.
     """
 
-    def __init__(
-        self, paths: Sequence[Path], target: str, groups: str | None, options: ReadingOptions
-    ) -> None:
-        verbatim = [*options.categories, groups or ""]
-        self.grids = grids = [
-            files.read(path, target, options.sheet, options.encoding, verbatim) for path in paths
-        ]
+    def __init__(self, paths: Sequence[Path], target: str, options: ReadingOptions) -> None:
+        self.grids = grids = [files.read(path, target, options) for path in paths]
         #: The file whose header spells the columns' names.
         self.first = grids[0]
         #: The column that names each row's unit.
-        self.groups = groups and self.find(groups)
+        self.groups = options.groups and self.find(options.groups)
         self.options = options
         self.notes = [note for grid in grids for note in grid.notes]
         #: For each row, the number of its file, and its line there.

@@ -5,10 +5,10 @@ import hashlib
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from stability.cli import limits
 from stability.cli.limits import Refusal, require_few_bytes, require_few_cells
@@ -29,14 +29,21 @@ PDF = b"%PDF"
 IN_MEMORY = 10**8
 
 
-def read(
-    path: Path,
-    target: str,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    verbatim: Iterable[str] = (),
-) -> Grid:
-    """Read a file. ``target`` helps to find the header, and ``verbatim`` columns stay as text."""
+class ReadingOptions(NamedTuple):
+    """The options that settle how a file is read."""
+
+    groups: str | None = None
+    categories: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+
+
+def read(path: Path, target: str, options: ReadingOptions) -> Grid:
+    """Read a file. ``target`` helps to find the header."""
     name = path.name
     if path == STANDARD_INPUT:
         name = "standard input"
@@ -47,7 +54,7 @@ def read(
     try:
         with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
             checksum = _unpack(path, into=file)
-            grid = _parse(file, target, sheet, encoding, verbatim)
+            grid = _parse(file, target, options)
     except Refusal as refusal:
         raise Refusal(f"{name}: {refusal}") from None
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -80,9 +87,7 @@ def _unpack(path: Path, into: IO[bytes]) -> str:
     return checksum.hexdigest()
 
 
-def _parse(
-    file: IO[bytes], target: str, sheet: str | None, encoding: str | None, verbatim: Iterable[str]
-) -> Grid:
+def _parse(file: IO[bytes], target: str, options: ReadingOptions) -> Grid:
     """Choose the reader by the first bytes of a file that has just been written."""
     size = file.tell()
     if size == 0:
@@ -95,10 +100,11 @@ def _parse(
     if start == PARQUET:
         return typed_files.parquet(file.read())
     if start == ZIP:
-        return typed_files.workbook(file.read(), target, sheet)
+        return typed_files.workbook(file.read(), target, options.sheet)
     if size > limits.MAX_CELLS:  # a cell takes at least a byte
         _count_cells(file)
-    return delimited.parse(decode(file.read(), encoding), target, verbatim)
+    verbatim = [*options.categories, options.groups or ""]
+    return delimited.parse(decode(file.read(), options.encoding), target, verbatim)
 
 
 def _count_cells(file: IO[bytes]) -> None:

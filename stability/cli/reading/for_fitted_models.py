@@ -8,7 +8,7 @@ from pandas.api.types import is_numeric_dtype
 from stability.asking.columns import column_key, columns_named, recorded_columns
 from stability.asking.model import shown_only
 from stability.cli.limits import Refusal, folded
-from stability.cli.reading.columns import ReadingOptions
+from stability.cli.reading.files import ReadingOptions
 from stability.cli.reading.grid import Grid
 from stability.kinds import Deployed
 

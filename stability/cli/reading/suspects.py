@@ -115,7 +115,7 @@ def _chance_of_differing(labels: np.ndarray) -> float:
 def _share_class(pairs: np.ndarray, labels: np.ndarray) -> bool:
     by_chance = _chance_of_differing(labels) * len(pairs)
     n_differing = np.count_nonzero(np.diff(labels[pairs]))
-    return by_chance >= 10 and n_differing < SHARED_CLASS * by_chance
+    return by_chance >= 10 and bool(n_differing < SHARED_CLASS * by_chance)
 
 
 def _share_features(pairs: np.ndarray, X: pd.DataFrame, but: str) -> bool:

@@ -13,7 +13,8 @@ from stability.cli import limits
 from stability.cli.limits import Refusal, find, folded, listed
 from stability.cli.reading import suspects
 from stability.cli.reading.bands import in_bands
-from stability.cli.reading.columns import ColumnReader, ReadingOptions, all_whole
+from stability.cli.reading.columns import ColumnReader, all_whole
+from stability.cli.reading.files import ReadingOptions
 from stability.cli.reading.for_fitted_models import as_pandas_reads
 
 #: So many distinct numbers in a target are a quantity, unless the user says that they are classes.
@@ -56,7 +57,7 @@ def load(
     Without ``tidy``, the features are as pandas reads them. ``reading`` takes the fields
     of `ReadingOptions`.
     """
-    reader = ColumnReader(paths, target, groups, ReadingOptions(**reading))
+    reader = ColumnReader(paths, target, ReadingOptions(groups, **reading))
     # From here on, each name is spelt as in the training file.
     target = reader.find(target)
     groups = reader.groups
