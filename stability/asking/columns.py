@@ -49,7 +49,9 @@ def _ignores_columns(model: object) -> bool:
     return any(isinstance(receiver, ColumnTransformer) for receiver in receivers(model))
 
 
-def pick_columns(X: Table, wanted: Sequence[Any], name: str, *, skip_missing: bool = False) -> Any:
+def pick_columns(
+    X: Table, wanted: Sequence[Label], name: str, *, skip_missing: bool = False
+) -> Any:
     """Return a table's columns in some order. ``name`` says whose order, in an error."""
     present = column_names(X)
     if present is None or present == list(wanted):
@@ -90,12 +92,12 @@ def columns_named(wanted: Sequence[Label], frame: pd.DataFrame) -> dict[Label, L
     return matched
 
 
-def _are_unnamed(columns: Sequence[Any]) -> bool:
+def _are_unnamed(columns: Sequence[Label]) -> bool:
     """Say whether these are what libraries call the columns of a plain array."""
     return all(str(name) in (str(k), f"Column_{k}") for k, name in enumerate(columns))
 
 
-def _with_categories(X: pd.DataFrame, categories: dict[int, list[Any] | None]) -> pd.DataFrame:
+def _with_categories(X: pd.DataFrame, categories: dict[int, list[Label] | None]) -> pd.DataFrame:
     dtypes = X.dtypes.tolist() if categories else []
     for position, known in categories.items():
         if position >= X.shape[1]:  # the model will refuse so few columns
@@ -111,11 +113,11 @@ def _with_categories(X: pd.DataFrame, categories: dict[int, list[Any] | None]) -
     return X
 
 
-def _are_spelt_alike(known: list[Any] | None, found: pd.Index) -> bool:
+def _are_spelt_alike(known: list[Label] | None, found: pd.Index) -> bool:
     return not known or is_numeric_dtype(found.dtype) == isinstance(known[0], Number)
 
 
-def _spelt_as(known: list[Any], column: pd.Series) -> pd.Series:
+def _spelt_as(known: list[Label], column: pd.Series) -> pd.Series:
     """Match 7 with "7" or "007", where LightGBM would silently take every value for missing."""
     by_number = dict(zip(pd.to_numeric(known, errors="coerce"), known, strict=True))
     numbers = pd.to_numeric(column.astype(object), errors="coerce")

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Any
 
 MAX_BYTES = 2 * 10**9
 MAX_COLUMNS = 5_000
@@ -70,7 +69,7 @@ def listed(items: Sequence[str | int], limit: int) -> str:
     return f"{shown} and {len(items) - limit:,} more"
 
 
-def find_class(name: str, classes: Iterable[Any]) -> Any:
+def find_class(name: str, classes: Iterable[object]) -> object:
     """Return the class that the user meant. A number may be spelt in any way."""
     labels = {str(label): label for label in classes}
     with suppress(ValueError):

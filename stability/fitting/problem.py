@@ -30,7 +30,7 @@ from stability.fitting.loop import FitError, run
 from stability.fitting.splits import Fit, Sampler, TooFewRows, copies_as_units, split_off
 from stability.fitting.store import Arrays
 from stability.fitting.tasks import Task
-from stability.kinds import Column, Features, Seed, Table
+from stability.kinds import Column, Features, Label, Seed, Table
 
 Found = TypeVar("Found")
 
@@ -86,7 +86,7 @@ class Problem:
         return self.test_rows.y
 
     @property
-    def shared_classes(self) -> list[Any]:
+    def shared_classes(self) -> list[Label]:
         """The classes that a page may name, since enough of the training rows have them."""
         return shared_classes(self.sampler.classes, self.sampler.units, self.sampler.y)
 

@@ -14,6 +14,7 @@ from stability.fitting.schemes import SCHEMES
 from stability.inference.audit.metrics import METRICS
 from stability.inference.audit.predictions import Predictions
 from stability.inference.audit.tables import audit_tables
+from stability.kinds import Label
 from stability.results import grouped, risk_plots
 from stability.results.base import Result
 from stability.results.prose import NEGLIGIBLE, View, in_points, paragraph, rate
@@ -91,7 +92,7 @@ class Audit(Result):
         test_rows: EvaluationRows,
         run: AuditRun,
         warnings: tuple[str, ...] = (),
-        shared: Sequence[Any] = (),
+        shared: Sequence[Label] = (),
         **recorded: Any,
     ) -> Self:
         """Tabulate some predictions. ``shared`` are classes known to be common in other rows."""

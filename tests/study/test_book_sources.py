@@ -73,6 +73,15 @@ def test_the_readmes_figures_are_the_stored_ones():
         assert phrase in " ".join(readme.split())
 
 
+def test_the_readme_gives_the_heavy_loops_their_sizes():
+    readme = (PROJECT / "README.md").read_text("utf-8")
+    listed = re.findall(r"\((stability/\S+\.py)\) \| (\d+) \|", readme)
+    assert len(listed) == 5
+    for path, stated in listed:
+        n_lines = len((PROJECT / path).read_text("utf-8").splitlines())
+        assert n_lines == pytest.approx(int(stated), rel=0.1), path
+
+
 def test_numbers_are_formatted_for_reading():
     assert show(Estimate(-1.26, 0.34), sign=True) == "−1.3\u00a0±\u00a00.3"
     assert show(Estimate(0.126, 0.04), sign=True) == "+0.13\u00a0±\u00a00.04"

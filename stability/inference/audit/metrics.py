@@ -6,7 +6,7 @@ is its derivative with respect to that member's weight, or the jackknife's stand
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -201,7 +201,9 @@ class _Counts(NamedTuple):
 def _error_rate(name: str, meaning: str, ratio: Callable[[_Counts], tuple]) -> Metric:
     """Declare a rate, from a function that returns its numerator and its denominator."""
 
-    def formula(hits: Any, false_alarms: Any, positives: Any, n: Any) -> np.ndarray:
+    def formula(
+        hits: np.ndarray, false_alarms: np.ndarray, positives: np.ndarray, n: np.ndarray
+    ) -> np.ndarray:
         counts = _Counts(hits, false_alarms, positives, negatives=n - positives)
         numerators, denominators = ratio(counts)
         return mean_ratio(numerators, denominators)

@@ -1,5 +1,6 @@
 """An audit's predictions on the test rows: whole, and in the blocks that row terms read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -186,7 +187,7 @@ class Predictions:
         return any(self.rule.overrules(own, self.scores(p)) for own, p in members)
 
     def warnings(
-        self, y: np.ndarray | None, scores: Any, scheme: Scheme | None = None
+        self, y: np.ndarray | None, scores: Iterable[np.ndarray], scheme: Scheme | None = None
     ) -> list[str]:
         """Say what these predictions give cause for. Without a scheme, they were supplied.
 

@@ -96,7 +96,9 @@ def _new_hits(block: OldAndNew) -> np.ndarray:
     return _positives(block) & _new_right(block)
 
 
-def _precision_change(new_hits: Any, new_selected: Any, old_hits: Any, old_selected: Any) -> Any:
+def _precision_change(
+    new_hits: np.ndarray, new_selected: np.ndarray, old_hits: np.ndarray, old_selected: np.ndarray
+) -> np.ndarray:
     return mean_ratio(new_hits, new_selected) - mean_ratio(old_hits, old_selected)
 
 
