@@ -26,7 +26,7 @@ import pandas as pd
 from stability.fitting.store import write_atomically
 
 FORMAT = "stability-result"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
 #: What reading a foreign or damaged file can raise: in the zip, and then in its contents.
 DAMAGE = (

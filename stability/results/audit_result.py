@@ -13,6 +13,7 @@ from stability.fitting.problem import EvaluationRows
 from stability.fitting.schemes import SCHEMES
 from stability.inference.audit.metrics import METRICS
 from stability.inference.audit.predictions import Predictions
+from stability.inference.audit.review import review_table
 from stability.inference.audit.tables import audit_tables
 from stability.kinds import Label
 from stability.results import grouped, risk_plots
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 HEADLINES = ["disagreement", "flip_rate", "accuracy", "balanced_accuracy", "kappa"]
 SUPPLIED = "The predictions of {n_resamples:,} models were supplied, and compared in all pairs."
 N_LEAST_STABLE = 10
+#: A band that holds a larger share of the rows is no use for review.
+MOST_ROWS = 0.8
 #: Each band's highest disagreement. With two classes, an even split of the models gives about ½.
 BANDS = {"Never": 0, "Up to 10%": 0.1, "10% to 25%": 0.25, "25% to 40%": 0.4, "Over 40%": 1}
 
@@ -43,6 +46,7 @@ class AuditRun(NamedTuple):
     #: The decision rule in words, unless it is the default.
     rule: str | None = None
     threshold: float | None = None
+    n_classes: int | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,6 +73,12 @@ class Audit(Result):
     by_row : DataFrame
         One row for each test row, under your own index. With probabilities it has the
         ``reference_score``, and ``score_low`` and ``score_high``, which hold 95% of the members'.
+    review : DataFrame
+        The band of scores to send for review. It is indexed by the share of flips to be ``caught``,
+        and has ``score_low``, ``score_high``, and the share of ``rows`` from one to the other. The
+        score is the positive class's probability, or with more classes the likeliest's lead over
+        the next. It is empty if nothing flipped, if there are no probabilities, or if a threshold
+        or top share selects one of over two classes. See :ref:`the manual <review-band>`.
     settings : dict
         What was run. ``n_redrawn`` counts the samples that were drawn again for lack of a class.
     warnings : tuple of str
@@ -80,6 +90,7 @@ class Audit(Result):
     gaps: pd.DataFrame
     error_analysis: pd.DataFrame
     by_row: pd.DataFrame
+    review: pd.DataFrame = field(default_factory=review_table)
     _curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     _run: AuditRun
     _run_type = AuditRun
@@ -104,7 +115,9 @@ class Audit(Result):
         in_words = predictions.rule.in_words(privacy.shown_classes(classes, shared))
         if predictions.by_vote:
             in_words = "Each model decides by a rule of its own."
-        run = run._replace(rule=in_words, threshold=predictions.rule.threshold)
+        run = run._replace(
+            rule=in_words, threshold=predictions.rule.threshold, n_classes=len(classes)
+        )
         # No resampling is itself a fact: the predictions were supplied.
         facts = {k: v for k, v in run._asdict().items() if v is not None or k == "resampling"}
         return cls(
@@ -189,9 +202,24 @@ class Audit(Result):
         where = f"The models all agree on {steady:.0%} of rows, so look at who bears the flips."
         return paragraph(
             where if 0.5 <= steady < 0.995 else None,
+            self._about_review(),
             "If this many flips are too many, run `diagnose` to learn their cause, and `compare` "
             "to try simpler or averaged models on your data.",
         )
+
+    def _about_review(self) -> str | None:
+        if "std" not in self.by_row:
+            return "Without probabilities, there is no band of scores to review."
+        if self.review.empty:
+            return None
+        rows, low, high = self.review.loc[0.9]
+        if rows > MOST_ROWS:
+            return f"No narrow band of scores holds the flips: nine in ten take {rows:.0%} of rows."
+        digits = 1 - math.floor(math.log10(high - low or 1))  # two of the band's width
+        band = f"that score from {round(low, digits):g} to {round(high, digits):g}"
+        if self._run.n_classes != 2:
+            band = f"whose likeliest class leads the next by at most {round(high, digits):g}"
+        return f"To catch about nine flips in ten, review the {100 * rows:.2g}% of rows {band}."
 
     def _draw(self) -> "Figure":
         from stability.results import theme

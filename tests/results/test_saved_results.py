@@ -44,7 +44,7 @@ def test_a_saved_result_comes_back_whole_and_holds_no_pickle(results, name, tmp_
     results[name].save(tmp_path / "result")
     assert_whole(load(str(tmp_path / "result")), results[name])
     with zipfile.ZipFile(tmp_path / "result") as archive:
-        assert json.loads(archive.read("manifest.json"))["format_version"] == 3
+        assert json.loads(archive.read("manifest.json"))["format_version"] == 4
         for member in set(archive.namelist()) - {"manifest.json"}:
             assert np.load(BytesIO(archive.read(member)), allow_pickle=False).dtype.kind in "biuf"
 
@@ -95,8 +95,8 @@ def test_a_damaged_foreign_or_later_file_is_refused(results, tmp_path):
         with pytest.raises(ValueError, match="not a saved result, or is damaged"):
             load(path)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("manifest.json", '{"format": "stability-result", "format_version": 4}')
-    with pytest.raises(ValueError, match=r"version 4.*needs a newer"):
+        archive.writestr("manifest.json", '{"format": "stability-result", "format_version": 5}')
+    with pytest.raises(ValueError, match=r"version 5.*needs a newer"):
         load(path)
 
 

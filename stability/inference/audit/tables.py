@@ -9,6 +9,7 @@ from stability.fitting.problem import EvaluationRows
 from stability.inference.audit.curves import instability_curves
 from stability.inference.audit.metrics import METRICS
 from stability.inference.audit.predictions import Predictions
+from stability.inference.audit.review import review_bands
 from stability.inference.estimates import estimate
 from stability.inference.row_sums import RowSums
 
@@ -27,7 +28,12 @@ def audit_tables(predictions: Predictions, test_rows: EvaluationRows) -> dict[st
         ranking=predictions.ranking,
     )
     by_row = _with_labels_and_scores(estimates.by_row, predictions, test_rows.index)
-    return estimates._asdict() | {"by_row": by_row, "_curves": _curves(predictions)}
+    others = {
+        "by_row": by_row,
+        "review": review_bands(predictions),
+        "_curves": _curves(predictions),
+    }
+    return estimates._asdict() | others
 
 
 def row_table(predictions: Predictions, index: pd.Index | None) -> pd.DataFrame:
