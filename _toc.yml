@@ -4,7 +4,7 @@ parts:
   - caption: Start here
     chapters:
       - file: opening
-  - caption: Seven results
+  - caption: Eight results
     numbered: 1
     chapters:
       - file: variance
@@ -14,6 +14,7 @@ parts:
       - file: seed_and_sample
       - file: overconfidence
       - file: flips
+      - file: arbitrariness
   - caption: Evidence
     chapters:
       - file: replication

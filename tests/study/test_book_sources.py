@@ -6,9 +6,11 @@ import jupytext
 import nbformat
 import pytest
 
+from stability.inference.intervals import median_interval
 from study.chains import Chains
 from study.display import Beside, Table, bounded, listing, number, show, span
 from study.ladder import OURS, LadderResults
+from study.reports.review import law, prices
 from study.reports.updates import summary
 from study.results import PROJECT, Results
 from study.statistics.standard_errors import Estimate
@@ -51,6 +53,7 @@ def test_the_readmes_figures_are_the_stored_ones():
     ladder, stage = LadderResults("ladder"), "confirmation"
     chains = Chains()
     text = Results("transformer_arms")
+    costs = Results("review_confirmation").table("costs.csv.gz")
     for figure in [
         bounded(ladder.churn(OURS, stage), 2),
         bounded(ladder.churn(OURS, stage, against="logistic"), 2),
@@ -58,6 +61,8 @@ def test_the_readmes_figures_are_the_stored_ones():
         summary(chains.steady("anchored"), "flips"),
         summary(chains.steady("anchored"), "accuracy"),
         summary(chains.steady("anchored", updates=7), "flips"),
+        bounded(median_interval(prices(costs, 0.9)["LightGBM"])),
+        f"review {number(law(0.9))} times",
         number(text["reviews", "plain", "churn"].value, 0) + "% of new ones",
         show(text["reviews", "DCT", "d_churn"].scaled(-1)),
         show(text["reviews", "weight decay", "d_churn"].scaled(-1)),
