@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from notebook_code import definitions
 from torch.nn.functional import cross_entropy, kl_div, mse_loss
 from transformers import BertForSequenceClassification, BertForTokenClassification
 
@@ -151,3 +152,16 @@ def test_a_missing_model_or_corpus_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setattr(wheels, "SCRATCH", tmp_path)
     with pytest.raises(FileNotFoundError, match="Run: make wheels"):
         corpora.load("reviews")
+
+
+@pytest.mark.parametrize("shares", [[0.3, 0.7], [0.5, 0.3, 0.2]])
+def test_a_shift_matches_the_mean_probabilities_or_the_labels_shares(shares):
+    notebook = definitions("notebooks/transformer.ipynb")
+    logits = np.random.default_rng(0).normal(size=(600, len(shares)))
+    for_means, for_labels = (
+        logits + notebook.matching_shift(logits, np.array(shares), temperature)
+        for temperature in notebook.TEMPERATURES.values()
+    )
+    probabilities = torch.tensor(for_means).softmax(dim=1)
+    assert probabilities.mean(dim=0).tolist() == pytest.approx(shares, abs=1e-4)
+    assert np.bincount(for_labels.argmax(axis=1)) / 600 == pytest.approx(shares, abs=0.005)

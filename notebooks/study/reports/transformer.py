@@ -11,19 +11,10 @@ CHEAP_RIVALS = ["more dropout", "weight decay", "decay to pretrained"]
 CONSISTENCY = ["DCT", "R-Drop"]
 #: An arm that wins may lose so many points of accuracy.
 ALLOWED_LOSS = 0.5
-#: Each arm's colour and marker.
-LOOKS = {
-    "plain": (plots.INK, "*"),
-    "more dropout": ("#E69F00", "s"),
-    "weight decay": ("#0072B2", "o"),
-    "decay to pretrained": ("#56B4E9", "o"),
-    "two passes": (plots.GREY, "D"),
-    "DCT": ("#D55E00", "D"),
-    "R-Drop": ("#5D3A9B", "D"),
-    "two seeds": ("#009E73", "^"),
-    "twice the data": ("#CC79A7", "v"),
-    "frozen embeddings": (plots.GREY, "s"),
-}
+MATCHED = ["matched means", "matched shares"]
+#: In the order of the tables and the figure.
+ARMS = ["plain", *CHEAP_RIVALS, "two passes", *CONSISTENCY, "two seeds", "twice the data"]
+ARMS += ["frozen embeddings", *MATCHED]
 
 
 def pilot_table(pilot: Results, corpus: str) -> Table:
@@ -133,21 +124,32 @@ def stronger_table(stronger: Results, corpus: str) -> Table:
     return Table(rows, f"The {corpus}, one step stronger: changes in points ± SE.")
 
 
+def shares_table(shares: Results) -> Table:
+    """Tabulate what matching the classes' shares changes."""
+    rows = {}
+    for corpus, arm in product(_corpora(shares), MATCHED):
+        forced = {"Forced churn": show(shares[corpus, arm, "d_forced_churn"], sign=True)}
+        rows[f"{corpus.capitalize()}, {arm}"] = forced | _changes(shares, corpus, arm)
+    return Table(rows, "Changes from plain fine-tuning, in points ± SE.")
+
+
 def trade_figure(run: Results) -> None:
-    """Draw each arm's change in accuracy against its change in churn."""
-    corpora = _corpora(run)
-    fig, axes = plots.figure(len(corpora), 1, height=6.5, sharex=True)
-    for ax, corpus in zip(axes, corpora, strict=True):
-        for arm in _arms(run, corpus):
-            x = run[corpus, arm, "d_churn"]
-            y = run[corpus, arm, "d_accuracy"]
-            colour, marker = LOOKS[arm]
-            size = 11 if arm == "plain" else 6
-            look = {"color": colour, "marker": marker, "markersize": size, "label": arm}
-            plots.interval(ax, x.value, y.value, x_se=x.se, y_se=y.se, **look)
-        ax.set(title=corpus.capitalize(), ylabel="Change in accuracy (points)")
-    axes[-1].set_xlabel("Change in churn (points)")
-    fig.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    """Draw each arm's changes in churn and in accuracy, with a line for each arm."""
+    arms = _arms(run, "reviews")[1:]
+    fig, axes = plots.figure(1, 2, height=4, sharey=True)
+    looks = {"reviews": (-0.15, plots.INK, "o"), "tweets": (0.15, "#D55E00", "s")}
+    for ax, measure in zip(axes, ("churn", "accuracy"), strict=True):
+        for corpus, (offset, colour, marker) in looks.items():
+            own = _arms(run, corpus)[1:]
+            values, errors = zip(*(run[corpus, arm, f"d_{measure}"] for arm in own), strict=True)
+            places = [arms.index(arm) + offset for arm in own]
+            look = {"color": colour, "marker": marker, "label": corpus.capitalize()}
+            plots.interval(ax, values, places, x_se=errors, **look)
+        ax.axvline(0, color=plots.GREY, linewidth=0.8)
+        ax.set_xlabel(f"Change in {measure}\n(points)")
+    axes[0].set_yticks(range(len(arms)), arms)
+    axes[0].invert_yaxis()
+    fig.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
 
 
 def winners(run: Results, corpus: str) -> list[str]:
@@ -204,4 +206,4 @@ def _corpora(run: Results) -> list[str]:
 
 def _arms(run: Results, corpus: str) -> list[str]:
     present = run.statistics.loc[corpus].index.unique("arm")
-    return [arm for arm in LOOKS if arm in present]
+    return [arm for arm in ARMS if arm in present]
