@@ -11,12 +11,12 @@ run = mkdir -p runs && $(BIN)/papermill notebooks/$(1).ipynb runs/$(2).ipynb $(3
 # Two test workers that each spin a thread on every core slow each other several times over.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: default all book mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap random_halves who coverage wheels updates transformer benchmarks lint quick test reproduce wheel lowest outputs hooks small-torch
+.PHONY: default all book mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap random_halves who coverage wheels updates drift transformer benchmarks lint quick test reproduce wheel lowest outputs hooks small-torch
 .NOTPARALLEL:
 
 default: mlp linear book
 
-all: mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap random_halves who coverage updates transformer benchmarks book
+all: mlp linear opening engines rotations masks overlap reseed fair_test ladder winners bootstrap random_halves who coverage updates drift transformer benchmarks book
 
 $(INSTALLED): requirements.txt pyproject.toml notebooks/pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -56,7 +56,7 @@ ladder: $(INSTALLED)
 	$(call run,ladder,ladder)
 	$(call run,ladder,ladder_rivals,-p part rivals)
 
-linear opening masks overlap reseed fair_test winners random_halves coverage: $(INSTALLED)
+linear opening masks overlap reseed fair_test winners random_halves coverage drift: $(INSTALLED)
 	$(call run,$@,$@)
 
 book: $(INSTALLED)

@@ -127,6 +127,15 @@ def offer_notebook(app: Sphinx, doctree: nodes.document, docname: str) -> None:
     next(doctree.findall(nodes.section)).append(nodes.raw("", text, format="html"))
 
 
+def as_searched(text: str) -> str:
+    """Add a word for each command-line option, as ``passages.js`` spells it in a query.
+
+    Sphinx would read the dashes of ``--by`` as "without", and skip "by" as too common.
+    """
+    options = re.findall(r"--[a-z][a-z-]*", text)
+    return " ".join([text, *(option.replace("-", "_") for option in options)])
+
+
 def search_only_what_shows(app: Sphinx) -> None:
     """Keep folded code and LaTeX out of the search index."""
     builder: Any = app.builder
@@ -143,6 +152,8 @@ def search_only_what_shows(app: Sphinx) -> None:
                 code.clear()
         for formula in [*shown.findall(nodes.math), *shown.findall(nodes.math_block)]:
             formula.clear()
+        for text in [*shown.findall(nodes.Text)]:
+            text.parent.replace(text, nodes.Text(as_searched(text)))
         index_page(docname, shown, title)  # type: ignore[misc]
 
     builder.index_page = without_folds

@@ -34,13 +34,5 @@ addEventListener("DOMContentLoaded", () => {
   }
 });
 
-// A slider shows one of its frames, and announces that frame's setting, not its position.
-addEventListener("input", ({ target }) => {
-  const frames = target.closest(".slider")?.querySelectorAll("[data-setting]");
-  if (!frames) return;
-  frames.forEach((frame, position) => (frame.hidden = position !== target.valueAsNumber));
-  target.setAttribute("aria-valuetext", frames[target.valueAsNumber].dataset.setting);
-});
-
 // The theme leaves a phone's drawer open over the section that was chosen in it.
 addEventListener("click", ({ target }) => target.closest("dialog a[href]")?.closest("dialog").close());

@@ -6,9 +6,14 @@
   const GREEK = { alpha: "α", beta: "β", kappa: "κ", lambda: "λ", mu: "μ", pi: "π", rho: "ρ", sigma: "σ" };
   const EXCERPT_LENGTH = 240;
 
+  // An option such as --by is one word, as reader_aids.py indexes it. A possessive is no word.
+  function asIndexed(text) {
+    return text.replace(/--[a-z][a-z-]*/g, (option) => option.replaceAll("-", "_")).replace(/['’]s\b/g, "");
+  }
+
   function stems(text) {
     const stemmer = new Stemmer();
-    return splitQuery(text.toLowerCase()).map((word) => stemmer.stemWord(word));
+    return splitQuery(asIndexed(text.toLowerCase())).map((word) => stemmer.stemWord(word));
   }
 
   // A passage's text, with each formula replaced by what `spell` makes of its LaTeX.
@@ -28,7 +33,7 @@
   // The best passage is the phrase itself, as a glossary term is. Next comes one that holds the
   // phrase, and then the one with most of its words. The form that was typed breaks a tie.
   function bestPassage(root, query) {
-    const typed = splitQuery(query.toLowerCase());
+    const typed = splitQuery(asIndexed(query.toLowerCase()));
     const phrase = stems(query).join(" ");
     const wanted = stems(typed.filter((word) => !stopwords.includes(word)).join(" "));
 
@@ -62,7 +67,7 @@
     if (passage.matches(".glossary dt")) passage = passage.nextElementSibling; // its definition
 
     const text = textOf(passage, plainFormula);
-    const places = stems(query).map((stem) => text.toLowerCase().indexOf(stem));
+    const places = stems(query).map((stem) => text.toLowerCase().indexOf(stem.replaceAll("_", "-")));
     const start = text.lastIndexOf(" ", Math.max(...places) - EXCERPT_LENGTH / 2) + 1;
     const end = text.indexOf(" ", start + EXCERPT_LENGTH);
     const shown = end < 0 ? text.slice(start) : `${text.slice(start, end)} …`;
@@ -77,6 +82,8 @@
     const query = new URLSearchParams(location.search).get("q");
     const results = document.getElementById("search-results");
     if (!query || !results) return;
+    const parse = Search._parseQuery;
+    Search._parseQuery = (typed) => parse(asIndexed(typed));
     Search.makeSearchSummary = (html, _stems, anchor) => excerpt(html, query, anchor);
     new MutationObserver(() => {
       for (const link of results.querySelectorAll("li > a")) link.search = new URLSearchParams({ passage: query });

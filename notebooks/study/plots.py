@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from scipy.stats import t as student
 
 from stability.results.theme import GREY, INK, NEUTRALS, figure
 
@@ -21,7 +22,6 @@ __all__ = [
     "style",
 ]
 
-Z95 = 1.96
 #: Colour-blind-safe colours, mostly Okabe and Ito's. Each has a marker, so colour is never alone.
 FAMILIES = {
     "standard": (INK, "*"),
@@ -59,10 +59,20 @@ def style(arm: str) -> dict[str, Any]:
     return {"color": colour, "marker": marker, "markersize": 10 if marker == "*" else 5}
 
 
-def interval(ax: Axes, x: Any, y: Any, *, x_se: Any = None, y_se: Any = None, **look: Any) -> None:
-    """Draw points with 95% intervals."""
-    x_error = None if x_se is None else Z95 * np.asarray(x_se)
-    y_error = None if y_se is None else Z95 * np.asarray(y_se)
+def interval(
+    ax: Axes,
+    x: Any,
+    y: Any,
+    *,
+    n: float = np.inf,
+    x_se: Any = None,
+    y_se: Any = None,
+    **look: Any,
+) -> None:
+    """Draw points with Student's 95% intervals, where the errors come from ``n`` trials."""
+    reach = student.ppf(0.975, n - 1)
+    x_error = None if x_se is None else reach * np.asarray(x_se)
+    y_error = None if y_se is None else reach * np.asarray(y_se)
     defaults: dict[str, Any] = {
         "marker": "o",
         "markersize": 4,

@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib import metadata
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,8 @@ def save(
 ) -> None:
     """Write a run's tables and provenance, then gather the folder's ``tables.csv`` afresh.
 
-    A full-size run that only repeats the stored one leaves it as it is, and says so.
+    A full-size run that only repeats the stored one leaves it as it is. Any other run first moves
+    a different one of its name out of the way. Both say so.
     """
     destination(folder, official=official)
     contents = {file: _encode(file, table) for file, table in files.items()}
@@ -109,6 +111,8 @@ def save(
     if official and agreement:
         print(f"{name} is left as it was. {agreement}")
     else:
+        if not official and not agreement:
+            _set_aside(folder / name)
         # The provenance goes last: until it lands, the checksums expose a half-replaced run.
         contents[PROVENANCE] = (json.dumps(provenance, indent=2) + "\n").encode()
         for file, data in contents.items():
@@ -144,6 +148,11 @@ class Results:
         if self.official and not provenance["official"]:
             raise ValueError(f"{self.name} is not a full-size run.")
         return provenance
+
+    @property
+    def n_trials(self) -> int:
+        """How many trials the standard errors come from."""
+        return self.provenance["settings"]["trials"]
 
     def table(self, file: str) -> pd.DataFrame:
         """Read one of the run's files, checked against its provenance."""
@@ -183,6 +192,14 @@ def _agreement(stored: Results, contents: dict[str, bytes], settings: Any) -> st
     if json.dumps(settings) != json.dumps(stored.provenance.get("settings")):
         return None
     return reruns.agreement(tables, {file: _decode(file, data) for file, data in contents.items()})
+
+
+def _set_aside(run: Path) -> None:
+    """Keep a run that git does not hold, under a numbered name."""
+    if run.exists():
+        names = (run.with_name(f"{run.name}.{k}") for k in count(1))
+        kept = run.rename(next(name for name in names if not name.exists()))
+        print(f"An earlier run had the same name. It is kept as {kept.name}, beside this one.")
 
 
 def _runs(folder: Path) -> dict[str, bool]:

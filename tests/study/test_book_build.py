@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from nbclient import NotebookClient
+from nbconvert import HTMLExporter
 from PIL import Image
 from playwright.sync_api import expect
 from sklearn.naive_bayes import GaussianNB
@@ -250,6 +251,25 @@ def test_a_downloaded_notebook_is_plain_and_runs(browser, site, built):
         assert re.findall(r"\{[a-z:]+\}`|:::", " ".join(prose)) == [], path.name
 
 
+def test_a_downloaded_notebooks_sliders_need_nothing_from_the_site(browser, built):
+    notebook = nbformat.read(built / "html/notebooks/opening.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": PROJECT}}).execute()
+    page = browser.new_page()
+    page.route(re.compile("^http"), lambda route: route.abort())
+    page.set_content(HTMLExporter().from_notebook_node(notebook)[0])
+    sliders = page.locator(".slider").all()
+    assert len(sliders) == 5
+    for slider in sliders:
+        before = slider.locator("b:visible").inner_text()
+        slider.locator("input").press("ArrowLeft")
+        assert slider.locator("b:visible").inner_text() != before
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_reference_has_words_of_its_own_which_a_notebook_can_show(name):
+    assert re.findall(r"\{ref\}`[^`<]+`", (PROJECT / f"book/{name}.md").read_text("utf-8")) == []
+
+
 def test_a_downloaded_notebook_keeps_its_captions(built):
     cells = jupytext.read(PROJECT / "book/tutorial.md").cells
     captions = [c.metadata["mystnb"]["figure"]["caption"] for c in cells if "mystnb" in c.metadata]
@@ -287,6 +307,9 @@ def open_result(page, site, query, name):
         ("coins tossed", "tutorial", "prediction is a coin toss"),
         ("weight decay", "glossary", "weight decay"),
         ("logits", "glossary", "logit"),
+        ("--by", "command", "--by"),
+        ("--max-class-loss", "gate", "--max-class-loss"),
+        ("Cohen's κ", "flattening", "exposes it"),
     ],
 )
 def test_search_lands_on_a_quoted_phrase_another_form_or_a_term(
@@ -294,7 +317,7 @@ def test_search_lands_on_a_quoted_phrase_another_form_or_a_term(
 ):
     page = browser.new_page(viewport=PHONE)
     open_result(page, site, query, name)
-    marked = page.locator("article :is(p.highlighted, dt.highlighted, dt:target)")
+    marked = page.locator("article :is(.highlighted:not(span), dt:target)")
     expect(marked).to_contain_text(passage)
     expect(marked).to_be_in_viewport()
 

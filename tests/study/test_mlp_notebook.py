@@ -12,6 +12,7 @@ import nbformat
 import pandas as pd
 import psutil
 import pytest
+from bs4 import BeautifulSoup
 
 from study import published
 from study.arms import PRIMARY
@@ -82,6 +83,14 @@ def test_a_small_run_reports_its_own_tables_figures_and_verdict(clean):
     (verdict,) = shown(clean, "text/markdown")
     assert "too small to tell" in verdict and "needs every dataset." in verdict
     assert show(run["Small Sample", PRIMARY, "d_agreement"], sign=True) in verdict
+
+
+def test_the_report_opens_as_a_page_with_no_progress_bar(clean):
+    command = [sys.executable, "-m", "jupyter", "nbconvert", "--to", "html", "out.ipynb"]
+    subprocess.run(command, cwd=clean, check=True, capture_output=True)
+    page = BeautifulSoup((clean / "out.html").read_text("utf-8"), "html.parser")
+    assert page.select(".result-table") and page.select(".jp-RenderedImage img")
+    assert page.select("[data-mime-type='application/vnd.jupyter.stderr']") == []
 
 
 def test_a_killed_run_resumes_to_the_tables_of_a_run_with_other_workers(clean, tmp_path):

@@ -6,8 +6,9 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
-from study import published, reruns, results
+from study import plots, published, reruns, results
 from study.results import BOOK_RESULTS, Results
 from study.statistics.standard_errors import Estimate
 
@@ -94,6 +95,24 @@ def test_a_rerun_replaces_the_stored_run_only_if_its_results_or_settings_differ(
     assert files_after(1.72, settings={"trials": 9}) != moved
     (tmp_path / "mlp_early_stopping/statistics.csv").write_text("damaged")
     assert b"1.72" in files_after(1.72)[tmp_path / "mlp_early_stopping/statistics.csv"]
+
+
+def test_a_small_run_keeps_the_different_ones_before_it(tmp_path, capsys):
+    for value in (1.0, 2.0, 2.0, 3.0):
+        table = {"statistics.csv": STATISTICS.assign(value=value)}
+        results.save(tmp_path, "mlp_early_stopping", table, official=False)
+    kept = [results.Results(run.name, tmp_path, official=False) for run in tmp_path.glob("mlp*")]
+    values = {run.name: run.statistics["value"].iloc[0] for run in kept}
+    assert values == {"mlp_early_stopping": 3, "mlp_early_stopping.1": 1, "mlp_early_stopping.2": 2}
+    assert capsys.readouterr().out.count("It is kept as mlp_early_stopping.") == 2
+
+
+@pytest.mark.parametrize(("n", "reach"), [(3, 4.303), (50, 2.010), (np.inf, 1.960)])
+def test_bars_are_students_intervals(n, reach):
+    ax = Figure().subplots()
+    plots.interval(ax, 0, 0, y_se=1, n=n)
+    (bar,) = ax.collections[0].get_segments()
+    assert bar[:, 1] == pytest.approx([-reach, reach], abs=1e-3)
 
 
 def test_a_rerun_agrees_if_one_trial_goes_another_way_but_not_if_all_shift():

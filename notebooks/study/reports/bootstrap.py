@@ -221,10 +221,11 @@ def draw_against_truth(runs: Sequence[Results]) -> None:
     figure, (axes,) = plots.figure(1, len(runs), 4.2, sharex=True, sharey=True, squeeze=False)
     for ax, run in zip(axes, runs, strict=True):
         ratios = ratio_draws(run)
+        n_datasets = run.provenance["settings"]["datasets"] * ratios["diagnose"].shape[1]
         for shift, (name, look) in zip((-0.22, 0, 0.22), looks.items(), strict=True):
             draws = ratios[name].mean(axis=(1, 3))
             se = draws[1:].std(axis=0, ddof=1)
-            plots.interval(ax, draws[0], places + shift, x_se=se, label=name, **look)
+            plots.interval(ax, draws[0], places + shift, x_se=se, n=n_datasets, label=name, **look)
         ax.axvline(1, color=plots.GREY, zorder=1)
         ax.set(title=stage_of(run).capitalize(), xlabel="Estimate ÷ true churn")
     axes[0].set_yticks(range(len(names)), names)
@@ -248,7 +249,7 @@ def draw_refresh(runs: Sequence[Results]) -> None:
         for name, look in zip(names, looks, strict=False):
             part = curves.xs(name, level="learner")
             se = part.sem().fillna(0)  # one population gives no bar
-            plots.interval(ax, part.columns, part.mean(), y_se=se, label=name, **look)
+            plots.interval(ax, part.columns, part.mean(), y_se=se, n=len(part), label=name, **look)
         ax.set(title=title, xlabel="Training rows replaced (%)")
         ax.legend(loc="lower right")
     axes[0].set(ylabel="Churn (% of true churn)", ylim=(0, None))

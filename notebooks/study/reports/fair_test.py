@@ -40,6 +40,7 @@ def lead(run: Results, dataset: str, arm: str) -> Estimate:
 def gaps_figure(run: Results, main: Results) -> Figure:
     """Draw each challenger's fair gap, under the main experiment's."""
     arms = challengers(run)
+    n_trials = run.provenance["settings"]["studies"] * run.n_trials
     fig, axes = plots.figure(len(SYNTHETIC), 1, height=6.2, sharex=True)
     for ax, dataset in zip(axes, SYNTHETIC, strict=True):
         ax.axvline(0, color=plots.GREY, linewidth=0.8)
@@ -48,8 +49,16 @@ def gaps_figure(run: Results, main: Results) -> Figure:
             look = plots.style(arm)
             before = main[dataset, arm, "agreement_vs_frontier"]
             after = lead(run, dataset, arm)
-            plots.interval(ax, before.value, row - 0.2, x_se=before.se, fillstyle="none", **look)
-            plots.interval(ax, after.value, row + 0.2, x_se=after.se, **look)
+            plots.interval(
+                ax,
+                before.value,
+                row - 0.2,
+                x_se=before.se,
+                n=main.n_trials,
+                fillstyle="none",
+                **look,
+            )
+            plots.interval(ax, after.value, row + 0.2, x_se=after.se, n=n_trials, **look)
             labels.append(arm + " ‡" * is_past_the_end(run, dataset, arm))
         ax.set_yticks(range(len(arms)), labels)
         ax.set(title=dataset, ylim=(len(arms) - 0.4, -0.6))

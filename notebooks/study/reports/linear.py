@@ -62,7 +62,15 @@ def sweeps_figure(run: Results) -> Figure:
             look = plots.style(arms[0]) | {"markersize": 3.5, "linestyle": "-", "linewidth": 1}
             colour = look["color"]
             plots.interval(
-                ax, x, y, x_se=x_se, y_se=y_se, ecolor=(colour, 0.3), label=label, **look
+                ax,
+                x,
+                y,
+                x_se=x_se,
+                y_se=y_se,
+                n=run.n_trials,
+                ecolor=(colour, 0.3),
+                label=label,
+                **look,
             )
             ax.plot(x[0], y[0], "o", markersize=10, fillstyle="none", color=colour)
         ax.set(title=setting, xlabel="Accuracy (%)", ylabel="Agreement (%)")
@@ -100,11 +108,20 @@ def rates_figure(run: Results) -> Figure:
         predicted, _ = _along(run, setting, DCT_SWEEP, "q_gradient")
         ax.plot(lams, predicted, color=plots.INK, linewidth=1, label="predicted")
         rate, se = _along(run, setting, DCT_SWEEP, "q_nearest")
-        plots.interval(ax, lams, rate, y_se=se, label="nearest weights", **plots.style("DCT"))
+        plots.interval(
+            ax, lams, rate, y_se=se, n=run.n_trials, label="nearest weights", **plots.style("DCT")
+        )
         rate, se = _along(run, setting, DCT_SWEEP, "equivalent_q")
         beside = 1.15 * lams  # so that the two measurements do not hide each other
         plots.interval(
-            ax, beside, rate, y_se=se, label="equal agreement", marker="x", color=plots.GREY
+            ax,
+            beside,
+            rate,
+            y_se=se,
+            n=run.n_trials,
+            label="equal agreement",
+            marker="x",
+            color=plots.GREY,
         )
         ax.set(title=setting, xscale="log", xlabel="λ", ylabel="Dropout rate", ylim=(0, 1))
         ax.set_xticks(lams, [f"{lam:g}" for lam in lams])
@@ -148,7 +165,9 @@ def rotations_figure(run: Results) -> Figure:
     for ax, setting in zip(axes.flat, PANELS, strict=True):
         gaps = gaps_by_rotation(run, setting)
         ax.axhline(0, color=plots.GREY, linewidth=0.8)
-        plots.interval(ax, gaps.index, gaps["value"], y_se=gaps["se"], **plots.style("DCT"))
+        plots.interval(
+            ax, gaps.index, gaps["value"], y_se=gaps["se"], n=run.n_trials, **plots.style("DCT")
+        )
         ax.set(title=setting, xlabel="Rotation", ylabel="DCT − dropout", xticks=gaps.index)
         ax.label_outer()
     return figure

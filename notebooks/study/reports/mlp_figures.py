@@ -38,8 +38,9 @@ def frontiers(run: Results) -> None:
         y_se = table["se", "d_agreement"]
         for arm in arms:
             look = _look(arm)
-            faint = (look["color"], 0.3)
-            plots.interval(ax, x[arm], y[arm], x_se=x_se[arm], y_se=y_se[arm], ecolor=faint, **look)
+            look["ecolor"] = (look["color"], 0.3)
+            errors = {"x_se": x_se[arm], "y_se": y_se[arm], "n": run.n_trials}
+            plots.interval(ax, x[arm], y[arm], **errors, **look)
         # The limits are fixed here, since the frontier runs on to arms that are out of view.
         ax.margins(0.08)
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
@@ -112,7 +113,9 @@ def price(run: Results) -> None:
         line = np.polyfit(np.log(shares), [level.value for level in levels], deg=1)
         ax.plot(shares, np.polyval(line, np.log(shares)), color=plots.GREY, linewidth=1)
         for arm, share, level in zip(DATA_SHARES, shares, levels, strict=True):
-            plots.interval(ax, share, level.value, y_se=level.se, **plots.style(arm))
+            plots.interval(
+                ax, share, level.value, y_se=level.se, n=run.n_trials, **plots.style(arm)
+            )
         ax.set_xscale("log", base=2)
         ax.set_xticks([25, 50, 100], ["25", "50", "100"])
         ax.set(xlim=(21, 120), xlabel="Training rows (%)", ylabel="Agreement (%)")

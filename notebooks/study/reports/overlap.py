@@ -35,7 +35,7 @@ def disagreement_figure(run: Results) -> Figure:
     for ax, dataset in zip(fig.axes, DATASETS, strict=True):
         estimates = [run[dataset, f"overlap={share:g}", "disagreement"] for share in shares]
         values, errors = np.array(estimates).T
-        plots.interval(ax, 100 * shares, values, y_se=errors, linestyle="-")
+        plots.interval(ax, 100 * shares, values, y_se=errors, n=run.n_trials, linestyle="-")
         ax.set(title=dataset, ylim=(0, None))
     fig.supxlabel("Training rows in common (%)", size="medium")
     fig.supylabel("Disagreement (%)", size="medium")

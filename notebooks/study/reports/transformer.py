@@ -144,7 +144,9 @@ def trade_figure(run: Results) -> None:
             values, errors = zip(*(run[corpus, arm, f"d_{measure}"] for arm in own), strict=True)
             places = [arms.index(arm) + offset for arm in own]
             look = {"color": colour, "marker": marker, "label": corpus.capitalize()}
-            plots.interval(ax, values, places, x_se=errors, **look)
+            plots.interval(
+                ax, values, places, x_se=errors, n=run.provenance["settings"]["samples"], **look
+            )
         ax.axvline(0, color=plots.GREY, linewidth=0.8)
         ax.set_xlabel(f"Change in {measure}\n(points)")
     axes[0].set_yticks(range(len(arms)), arms)

@@ -17,15 +17,26 @@ TITLES = {
     "brier": "Brier score, %",
     "cost": "Cost at that threshold, %",
 }
-#: Each method in the figure: its label, colour and marker.
+#: Each method's name, and how to word its setting.
+NAMES = {
+    "anchored": "AnchoredClassifier",
+    "copies, held": "Copies, held at {:g}",
+    "blend of copies": "Copies, blended, {:.0%} old",
+    "copies, less often": "Copies, once in {:g} updates",
+    "one model, held": "One model, held at {:g}",
+    "blend": "One model, blended, {:.0%} old",
+    "less often": "One model, once in {:g} updates",
+    "distil": "One model, distilled, {:.0%} old",
+    "Milani Fard": "Milani Fard, {:.0%} old",
+    "warm start": "Warm start, {:g} trees",
+}
+#: Those that ran on every dataset.
+RIVALS = list(NAMES)[:7]
+#: Each idea in the figure: its colour, and its methods with one model and with copies.
 LOOKS = {
-    "anchored": ("the default", "#5D3A9B", "D"),
-    "fixed margin": ("copies, held", plots.INK, "o"),
-    "blend of copies": ("copies, blended", "#0072B2", "s"),
-    "copies": ("copies, unheld", "#009E73", "^"),
-    "one model, held": ("one model, held", plots.GREY, "o"),
-    "blend": ("one model, blended", "#56B4E9", "s"),
-    "retrain": ("plain retraining", "#D55E00", "*"),
+    "held": (plots.INK, "one model, held", "copies, held"),
+    "blended": ("#0072B2", "blend", "blend of copies"),
+    "retrained less often": ("#D55E00", "less often", "copies, less often"),
 }
 
 
@@ -57,19 +68,48 @@ def conditions_table(columns: dict[str, pd.DataFrame], caption: str) -> Table:
     return Table(rows, caption, corner="Condition")
 
 
+def at_nearest(
+    runs: Chains, methods: list[str], flips: float, tables: pd.Index | None = None
+) -> dict[str, pd.DataFrame]:
+    """Return each method at the setting whose median ratio of flips is nearest to a given one."""
+    chosen = {}
+    for method in methods:
+        found = {each: runs.steady(method, each).reindex(tables) for each in runs.settings(method)}
+        distances = {each: abs(rows["flips"].median() - flips) for each, rows in found.items()}
+        setting = pd.Series(distances).idxmin()
+        chosen[NAMES[method].format(setting)] = found[setting]
+    return chosen
+
+
+def prices_table(methods: dict[str, pd.DataFrame], caption: str) -> Table:
+    """Tabulate what each method saves and costs, against plain retraining."""
+    rows = {
+        name: {
+            TITLES[measure]: summary(found, measure) for measure in ("flips", "accuracy", "brier")
+        }
+        | {"Worst Brier, %": number(found["brier"].max(), sign=True)}
+        for name, found in methods.items()
+    }
+    return Table(rows, caption)
+
+
 def trade_figure(runs: Chains) -> None:
-    """Draw each method's price in Brier score against the movement that it leaves."""
-    _, ax = plots.figure(height=3.8)
-    for method, (label, colour, marker) in LOOKS.items():
-        compared = [runs.steady(method, setting) for setting in runs.settings(method)]
-        movement = [rows["movement"].median() for rows in compared]
-        brier = [rows["brier"].mean() for rows in compared]
-        is_curve = len(compared) > 1
-        look = {"ls": "-", "ms": 4} if is_curve else {"ls": "none", "ms": 9, "zorder": 3}
-        ax.plot(movement, brier, color=colour, marker=marker, label=label, **look)
-    ax.set(xlabel="Movement of scores ÷ plain retraining's", xlim=(0, None))
-    ax.set_ylabel("Change in Brier score (%)")
-    ax.legend(loc="upper right")
+    """Draw each method's change in accuracy against the flips that it leaves."""
+    fig, axes = plots.figure(1, 2, height=3.4, sharex=True, sharey=True)
+    for label, (colour, *methods) in LOOKS.items():
+        for ax, method in zip(axes, methods, strict=True):
+            compared = [runs.steady(method, setting) for setting in runs.settings(method)]
+            flips = [rows["flips"].median() for rows in compared]
+            accuracy = [rows["accuracy"].mean() for rows in compared]
+            ax.plot(flips, accuracy, "o-", color=colour, markersize=4, label=label)
+    ours = runs.steady("anchored")
+    look = {"color": "#5D3A9B", "label": NAMES["anchored"]}
+    axes[1].plot(ours["flips"].median(), ours["accuracy"].mean(), "D", **look)
+    for ax, title in zip(axes, ("One model", "Three copies"), strict=True):
+        ax.axhline(0, color=plots.GREY, linewidth=0.8)
+        ax.set(title=title, xlabel="Flips ÷ plain retraining's", xlim=(0, None))
+    axes[0].set_ylabel("Change in accuracy (points)")
+    fig.legend(*axes[1].get_legend_handles_labels(), loc="outside lower center", ncols=2)
 
 
 def _digits(value: float, limit: float) -> int:
