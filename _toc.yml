@@ -4,7 +4,7 @@ parts:
   - caption: Start here
     chapters:
       - file: opening
-  - caption: Eight results
+  - caption: The original's six points
     numbered: 1
     chapters:
       - file: variance
@@ -13,6 +13,9 @@ parts:
       - file: covariances
       - file: seed_and_sample
       - file: overconfidence
+  - caption: Two results of our own
+    numbered: 1
+    chapters:
       - file: flips
       - file: arbitrariness
   - caption: Evidence

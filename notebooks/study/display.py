@@ -96,7 +96,8 @@ class Table:
                 published = f'<br><em class="published">{escape(content.published)}</em>'
                 return f"<{tag}>{escape(content.ours)}{published}</{tag}>"
             style = ' class="words"' if is_words else ""
-            return f"<{tag}{style}>{escape(str(content))}</{tag}>"
+            text = str(content).replace("to\u00a0", "to ")  # a phone may break an interval here
+            return f"<{tag}{style}>{escape(text)}</{tag}>"
 
         def row(tag: str, label: Any, contents: Iterable[tuple[Any, Any]]) -> str:
             cells = "".join(cell(tag, content, name in self.words) for name, content in contents)

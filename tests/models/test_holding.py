@@ -96,6 +96,22 @@ def test_the_guides_sql_holds_scores_alike():
     np.testing.assert_allclose(found, hold_scores(scores["p"], scores["previous"]), atol=1e-12)
 
 
+def test_the_guides_sql_gives_no_score_where_scoring_failed_even_if_nulls_are_skipped():
+    query = re.search(r"```sql\n(.*?)```", (BOOK / "retraining.md").read_text("utf-8"), re.DOTALL)[
+        1
+    ]
+
+    def skipping_nulls(pick):  # as PostgreSQL's do
+        return lambda *values: pick((each for each in values if each is not None), default=None)
+
+    with sqlite3.connect(":memory:") as database:
+        database.create_function("GREATEST", 2, skipping_nulls(max))
+        database.create_function("LEAST", 2, skipping_nulls(min))
+        pd.DataFrame({"p": [np.nan, 0.4], "previous": 0.4}).to_sql("scores", database)
+        found = database.execute(query.replace("MAX", "GREATEST").replace("MIN", "LEAST"))
+        assert found.fetchall() == [(None,), (0.4,)]
+
+
 def test_many_rows_take_little_more_memory_than_the_result():
     new, previous = np.random.default_rng(0).dirichlet(np.ones(10), (2, 200_000))
     tracemalloc.start()

@@ -178,6 +178,17 @@ def test_a_page_renders_whole_and_offline(browser, site, built, name):
     page.close()
 
 
+@pytest.mark.parametrize("name", ["flips", "arbitrariness", "updates", "transformer"])
+def test_a_phone_shows_every_column_of_the_tables_behind_our_headlines(browser, site, name):
+    page = browser.new_page(viewport=PHONE)
+    page.goto(f"{site}{name}.html")
+    overflows = [
+        table.evaluate("e => e.scrollWidth - e.clientWidth")
+        for table in page.locator(".result-table:visible").all()
+    ]
+    assert overflows and max(overflows) <= 1
+
+
 def check_readable_within_one_tap(page, image, built):
     path = built / "html" / image.get_attribute("src")
     with Image.open(path) as picture:

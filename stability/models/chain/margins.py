@@ -38,6 +38,8 @@ def automatic(
 
 def drift(estimates: np.ndarray, oldest: np.ndarray, weights: np.ndarray) -> float:
     """Return the share of the scores' movement that is one way. Noise cancels; drift does not."""
+    # An old change counts for as long as the oldest version is kept. Forgetting it would calm the
+    # chain sooner, but costs accuracy where the drift is seasonal, so the user restarts instead.
     moves = np.nan_to_num(estimates - oldest)  # a row with no old score has not moved
     net = np.abs(weights @ moves).sum()
     gross = (weights @ np.abs(moves)).sum()
