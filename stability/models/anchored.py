@@ -77,7 +77,8 @@ class AnchoredClassifier(Wrapper):
     positive : label, optional
         The class that the threshold selects. By default it is the anchor's, or the second of two.
     max_history : int or None
-        Keep so many earlier versions: the first, and the latest. None keeps them all.
+        Keep so many earlier versions: the first, and the latest. None keeps them all. One keeps
+        only the latest, which :ref:`restarts a chain <after-a-change>`.
     n_jobs : int, optional
         Workers for the fits.
     random_state : int, optional

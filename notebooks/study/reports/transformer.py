@@ -90,10 +90,10 @@ def outcomes_table(forecast: Results, run: Results) -> Table:
 
 
 def calming_table(run: Results) -> Table:
-    """Tabulate how far each loss's change in churn lies from what its calmer seeds explain."""
+    """Tabulate how far an arm's change in churn lies from what its calmer seeds explain."""
     titles = {"d_seed_churn": "Seeds", "d_churn": "Retrains", "beyond_calming": "Unexplained"}
     rows = {}
-    for corpus, loss in product(_corpora(run), CONSISTENCY):
+    for corpus, loss in product(_corpora(run), [*CONSISTENCY, "weight decay"]):
         changes = {title: show(run[corpus, loss, q], sign=True) for q, title in titles.items()}
         rows[f"{corpus.capitalize()}, {loss}"] = changes
     caption = (
