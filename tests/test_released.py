@@ -9,10 +9,12 @@ import sys
 import numpy as np
 import pytest
 import released_holding
+import sklearn
 from helpers import DATA
 from released_calls import CALLS, COMMANDS, THREE, figures, fitted_models
 from released_updates import LATER, LIMITS, NUMBERS, SAVED, TWO, UPDATES, decisions_of, tables_of
 from sklearn.naive_bayes import GaussianNB
+from sklearn.utils.fixes import parse_version
 
 import stability
 
@@ -23,6 +25,11 @@ SECOND = RELEASE.with_name("release_83282f1")
 SECOND_FIGURES = json.loads(gzip.decompress((SECOND / "figures.json.gz").read_bytes()))
 THIRD = RELEASE.with_name("release_082c5e0")
 THIRD_FIGURES = json.loads(gzip.decompress((THIRD / "figures.json.gz").read_bytes()))
+
+holds_sklearns_models = pytest.mark.skipif(
+    parse_version(sklearn.__version__) < parse_version("1.9"),
+    reason="scikit-learn 1.9 pickled these, and an older one cannot read its models",
+)
 
 
 def assert_kept(found, stored, where):
@@ -97,6 +104,7 @@ def unpickled(name):
 
 
 @pytest.mark.parametrize("name", SECOND_FIGURES["models"])
+@holds_sklearns_models
 def test_a_pickled_chain_or_ensemble_decides_as_it_did(name):
     stored = dict(SECOND_FIGURES["models"][name])
     probabilities = stored.pop("probabilities")
@@ -108,6 +116,7 @@ def test_a_pickled_chain_or_ensemble_decides_as_it_did(name):
 
 
 @pytest.mark.parametrize("name", ["chain_two", "chain_three", "chain_threshold", "chain_xgboost"])
+@holds_sklearns_models
 def test_a_pickled_chain_has_scores_that_give_its_decisions_and_anchors_a_successor(name):
     model = unpickled(name)
     scores = model.predict_proba(NUMBERS[LATER])
@@ -142,6 +151,7 @@ def test_held_scores_and_the_update_command_give_the_releases_figures():
 
 
 @pytest.mark.parametrize("name", THIRD_FIGURES["models"])
+@holds_sklearns_models
 def test_a_pickled_model_keeps_its_held_scores(name):
     if name == "held_to_function" and sys.version_info[:2] != (3, 11):
         pytest.skip("A stored function runs only under the Python that stored it.")

@@ -221,7 +221,7 @@ def draw_against_truth(runs: Sequence[Results]) -> None:
     figure, (axes,) = plots.figure(1, len(runs), 4.2, sharex=True, sharey=True, squeeze=False)
     for ax, run in zip(axes, runs, strict=True):
         ratios = ratio_draws(run)
-        n_datasets = run.provenance["settings"]["datasets"] * ratios["diagnose"].shape[1]
+        n_datasets = len(truths(run).groupby("population")) * run.provenance["settings"]["datasets"]
         for shift, (name, look) in zip((-0.22, 0, 0.22), looks.items(), strict=True):
             draws = ratios[name].mean(axis=(1, 3))
             se = draws[1:].std(axis=0, ddof=1)
