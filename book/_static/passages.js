@@ -88,7 +88,7 @@
     new MutationObserver(() => {
       for (const link of results.querySelectorAll("li > a")) link.search = new URLSearchParams({ passage: query });
     }).observe(results, { childList: true, subtree: true });
-  });
+  }, { capture: true }); // before Sphinx starts its search
 
   addEventListener("load", async () => {
     const query = new URLSearchParams(location.search).get("passage");

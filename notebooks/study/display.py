@@ -1,5 +1,6 @@
 """Computed values as the book prints them: in sentences, and in tables."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,6 +11,8 @@ import pandas as pd
 
 UNDEFINED = "—"
 MAX_DIGITS = 5
+#: As `bounded` writes one. On a phone it goes under its value, and may break after "to".
+INTERVAL = re.compile("(\\([^ ]+\u00a0to)\u00a0([^ ]+\\))")
 
 
 class Text(str):
@@ -96,8 +99,8 @@ class Table:
                 published = f'<br><em class="published">{escape(content.published)}</em>'
                 return f"<{tag}>{escape(content.ours)}{published}</{tag}>"
             style = ' class="words"' if is_words else ""
-            text = str(content).replace("to\u00a0", "to ")  # a phone may break an interval here
-            return f"<{tag}{style}>{escape(text)}</{tag}>"
+            text = INTERVAL.sub(r'<span class="interval">\1 \2</span>', escape(str(content)))
+            return f"<{tag}{style}>{text}</{tag}>"
 
         def row(tag: str, label: Any, contents: Iterable[tuple[Any, Any]]) -> str:
             cells = "".join(cell(tag, content, name in self.words) for name, content in contents)

@@ -107,7 +107,7 @@ def save(
         "machine": {"processor": _processor(), "cores": os.cpu_count()},
         "checksums": {file: digest(data) for file, data in contents.items()},
     }
-    agreement = _agreement(Results(name, folder), contents, about.get("settings"))
+    agreement = _agreement(Results(name, folder, official), contents, about.get("settings"))
     if official and agreement:
         print(f"{name} is left as it was. {agreement}")
     else:

@@ -319,7 +319,7 @@ def open_result(page, site, query, name):
         ("weight decay", "glossary", "weight decay"),
         ("logits", "glossary", "logit"),
         ("--by", "command", "--by"),
-        ("--max-class-loss", "gate", "--max-class-loss"),
+        ("--max-class-loss", "command", "--max-class-loss"),
         ("Cohen's κ", "flattening", "exposes it"),
     ],
 )

@@ -6,7 +6,6 @@ import jupytext
 import nbformat
 import pytest
 
-from stability.inference.intervals import median_interval
 from study.chains import Chains
 from study.display import Beside, Table, bounded, listing, number, show, span
 from study.ladder import OURS, LadderResults
@@ -63,7 +62,7 @@ def test_the_readmes_figures_are_the_stored_ones():
         summary(chains.steady("less often", 6), "flips"),
         summary(chains.steady("less often", 6), "accuracy"),
         show(Results("transformer_shares")["reviews", "matched means", "d_churn"].scaled(-1)),
-        bounded(median_interval(prices(costs, 0.9)["LightGBM"])),
+        span(prices(costs, 0.9).median()),
         f"review {number(law(0.9))} times",
         number(text["reviews", "plain", "churn"].value, 0) + "% of new ones",
         show(text["reviews", "DCT", "d_churn"].scaled(-1)),

@@ -59,7 +59,11 @@ def code_on_show(page):
     return blocks
 
 
-PAGES = [page for page in sorted(PROJECT.glob("book/*.md")) if page.stem not in GUIDES]
+PAGES = [
+    page.with_suffix(".md")
+    for page in sorted(PROJECT.glob("book/*.ipynb"))
+    if page.stem not in GUIDES
+]
 
 
 @pytest.mark.parametrize("page", list(filter(code_on_show, PAGES)), ids=lambda page: page.stem)

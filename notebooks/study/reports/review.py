@@ -33,7 +33,8 @@ def law_table(costs: pd.DataFrame) -> Table:
     for share in SHARES:
         for learner, column in prices(costs, share).items():
             rows.setdefault(learner, {})[f"Catch {share:.0%}"] = bounded(median_interval(column))
-    return Table(rows, "Rows to review ÷ churn: medians over datasets, with 95% intervals.")
+    over = f"{costs['table'].nunique()} datasets"
+    return Table(rows, f"Rows to review ÷ churn: medians over {over}, with 95% intervals.")
 
 
 def draw_law(costs: pd.DataFrame) -> None:
@@ -59,7 +60,8 @@ def votes_table(votes: pd.DataFrame) -> Table:
         }
         for learner, part in votes.groupby("learner", sort=False)
     }
-    return Table(rows, "Flips caught, in percent: means over datasets, with 95% intervals.")
+    over = f"{votes['table'].nunique()} datasets"
+    return Table(rows, f"Flips caught, in percent: means over {over}, with 95% intervals.")
 
 
 def vote_lead(votes: pd.DataFrame) -> tuple[float, float, float]:
@@ -69,7 +71,7 @@ def vote_lead(votes: pd.DataFrame) -> tuple[float, float, float]:
 
 def bands_table(bands: pd.DataFrame) -> Table:
     """Tabulate what a band that aims at nine flips in ten catches."""
-    titles = {"pairs": "The audit's band", "reference": "The rival's"}
+    titles = {"pairs": "The audit's band", "reference": "The shortcut's"}
     rows = {
         learner: {title: bounded(mean_interval(part[name]), 0) for name, title in titles.items()}
         | {"Chance": number(part["rows"].mean(), 0)}
