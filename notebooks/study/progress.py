@@ -1,9 +1,11 @@
 """Long loops in a notebook. Each clears its bar at the end, since a report has no use for it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import joblib
+import pandas as pd
 from IPython.display import clear_output
 from tqdm import tqdm
 
@@ -25,3 +27,10 @@ def counted(items: Iterable[Item], total: int) -> Iterator[Item]:
     """Pass on some work as it finishes."""
     yield from tqdm(items, total=total, mininterval=20)
     clear_output()
+
+
+def in_parallel(work: Callable[..., list[dict]], cases: Sequence[tuple], jobs: int) -> pd.DataFrame:
+    """Call a function with each case's arguments, and tabulate the rows that it returns."""
+    tasks = (joblib.delayed(work)(*case) for case in cases)
+    done = joblib.Parallel(jobs, return_as="generator")(tasks)
+    return pd.DataFrame(row for rows in counted(done, len(cases)) for row in rows)

@@ -88,9 +88,9 @@ def _inside(model: Any) -> _Inside | None:
 def _next_receivers(model: Any) -> list[Any]:
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if step not in (None, "passthrough")]
-        return [step for step in steps if not hasattr(step, "fit_resample")][
-            :1
-        ]  # a sampler is idle
+        # A sampler acts only in fitting, so the step after it gets the rows.
+        active = [step for step in steps if not hasattr(step, "fit_resample")]
+        return active[:1]
     if inside := _inside(model):
         return [inside.model]
     if hasattr(model, "named_estimators_"):  # voting and stacking

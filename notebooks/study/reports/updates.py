@@ -30,8 +30,10 @@ NAMES = {
     "Milani Fard": "Milani Fard, {:.0%} old",
     "warm start": "Warm start, {:g} trees",
 }
-#: Those that ran on every dataset.
-RIVALS = list(NAMES)[:7]
+#: These ran only on the confirmation datasets with two classes.
+REFITTED = ["distil", "Milani Fard", "warm start"]
+#: These ran on every dataset.
+RIVALS = [method for method in NAMES if method not in ("anchored", *REFITTED)]
 #: Each idea in the figure: its colour, and its methods with one model and with copies.
 LOOKS = {
     "held": (plots.INK, "one model, held", "copies, held"),
